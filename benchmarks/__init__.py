@@ -1,0 +1,1 @@
+"""Benchmarks: `python -m benchmarks.install` once, then `python -m benchmarks.race`."""
