@@ -1,0 +1,13 @@
+"""Files and data frames, as people really save them, turned into typed Polars columns.
+
+`sources` opens each input as a *part* (`delimited`, `workbook`, `frames`) that yields batches of
+cells. `inference` settles how each column is spelled (`numbers`, `dates`, `words`), `pieces`
+applies that to every batch, and `table` is the face of it all. `libsvm` stands apart: it is sparse.
+"""
+
+from lineal.tables.reading.cells import Kind, fold_text
+from lineal.tables.reading.libsvm import is_libsvm, read_libsvm
+from lineal.tables.reading.pieces import Piece
+from lineal.tables.reading.table import Table, open_table
+
+__all__ = ["Kind", "Piece", "Table", "fold_text", "is_libsvm", "open_table", "read_libsvm"]

@@ -1,0 +1,149 @@
+"""Sources whose columns already have types: data frames and Parquet files."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from lineal.errors import InputError
+from lineal.tables.reading import cells
+from lineal.tables.reading.cells import Batch, numbered
+from lineal.tables.reading.layout import column_names
+
+_BYTES_PER_CELL = 8
+
+
+@dataclass
+class FramePart:
+    """Rows that are already in memory."""
+
+    whole: Batch
+    label: str
+    names: list[str]
+    notes: list[str] = field(default_factory=list)
+    separator: str | None = None
+
+    def batches(self, columns: Sequence[str], numbers: Collection[str] = ()) -> Iterator[Batch]:
+        return (part.whole for part in self.split(8 * cells.BATCH_BYTES))
+
+    def split(self, size: int) -> list["FramePart"]:
+        step, whole = _rows_in(size, self.names), self.whole
+        return [
+            replace(self, whole=Batch(whole.cells.slice(i, step), whole.rows.slice(i, step)))
+            for i in range(0, whole.cells.height, step)
+        ]
+
+    def estimate_rows(self) -> int:
+        return self.whole.cells.height
+
+
+@dataclass
+class ParquetPart:
+    """The rows of a Parquet file from `start` to `stop`."""
+
+    path: Path
+    label: str
+    names: list[str]
+    start: int
+    stop: int
+    notes: list[str] = field(default_factory=list)
+    separator: str | None = None
+
+    def batches(self, columns: Sequence[str], numbers: Collection[str] = ()) -> Iterator[Batch]:
+        with _parquet_errors(self.label):
+            scan = pl.scan_parquet(self.path, glob=False, hive_partitioning=False)
+            scan = scan.rename(dict(zip(scan.collect_schema(), self.names, strict=True)))
+            scan = scan.select(pl.selectors.by_name(columns or self.names[:1]))
+            for part in self.split(8 * cells.BATCH_BYTES):
+                frame = scan.slice(part.start, part.stop - part.start).collect()
+                yield numbered(frame, part.start + 1)
+
+    def split(self, size: int) -> list["ParquetPart"]:
+        step = _rows_in(size, self.names)
+        starts = range(self.start, self.stop, step)
+        return [replace(self, start=start, stop=min(start + step, self.stop)) for start in starts]
+
+    def estimate_rows(self) -> int:
+        return self.stop - self.start
+
+
+def open_parquet(path: Path, label: str) -> ParquetPart:
+    with _parquet_errors(label):
+        scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+        names = column_names(scan.collect_schema().names(), label)
+        return ParquetPart(path, label, names, 0, scan.select(pl.len()).collect().item())
+
+
+def open_frame(source: Any) -> FramePart:
+    label = "the data frame"
+    if isinstance(source, pl.LazyFrame):
+        frame = source.collect()
+    elif isinstance(source, pl.DataFrame):
+        frame = source
+    elif hasattr(source, "iloc") and hasattr(source, "columns"):
+        names = column_names([str(name) for name in source.columns], label)
+        frame = pl.DataFrame(
+            [_from_pandas(source.iloc[:, i]).alias(n) for i, n in enumerate(names)]
+        )
+    elif isinstance(source, dict) or hasattr(source, "__arrow_c_stream__"):
+        try:
+            frame = pl.DataFrame(source, strict=False)
+        except (pl.exceptions.PolarsError, TypeError) as error:
+            raise InputError(f"cannot read {label}: {first_line(error)}") from None
+    else:
+        raise InputError(
+            f"cannot read a table from a {type(source).__name__}; "
+            "give a path, a glob, or a pandas, Polars or Arrow data frame"
+        )
+    if not frame.width:
+        raise InputError(f"{label} is empty; it needs named columns and rows of data")
+    names = column_names(frame.columns, label)
+    frame = frame.rename(dict(zip(frame.columns, names, strict=True)))
+    return FramePart(numbered(frame, 1), label, names)
+
+
+def first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0]
+
+
+def _from_pandas(column: Any) -> pl.Series:
+    """One pandas column. Polars' own conversion needs PyArrow, and refuses mixed objects."""
+    kind = column.dtype.kind
+    if column.dtype.name == "category":
+        levels = cells.as_text(_from_pandas(column.cat.categories.to_series()))
+        codes = pl.Series(column.cat.codes.to_numpy()).replace(-1, None)
+        return levels.gather(codes).cast(pl.Categorical)
+    if kind == "M" and column.dt.tz is not None:
+        column = column.dt.tz_convert(None)
+    if hasattr(column.array, "__arrow_array__") and "pyarrow" in str(
+        getattr(column.dtype, "storage", "")
+    ):
+        return pl.Series(column.array.__arrow_array__())
+    missing = pl.Series(column.isna().to_numpy())
+    if kind in "Mm":
+        unit = "datetime64[us]" if kind == "M" else "timedelta64[us]"
+        return pl.Series(column.to_numpy().astype(unit))
+    if kind in "biuf":
+        values = pl.Series(
+            (column.fillna(kind != "b" and 0) if missing.any() else column).to_numpy()
+        )
+    else:
+        values = pl.Series([str(cell) for cell in column.tolist()], dtype=pl.String)
+    return values.set(missing, None) if missing.any() else values
+
+
+def _rows_in(size: int, names: Sequence[str]) -> int:
+    return max(1, size // (_BYTES_PER_CELL * len(names)))
+
+
+@contextmanager
+def _parquet_errors(label: str) -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise InputError(
+            f"{label} is a damaged Parquet file ({first_line(error)}); export it again"
+        ) from None

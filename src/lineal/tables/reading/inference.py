@@ -1,0 +1,139 @@
+"""Settle the kind and spelling of each column from the first rows that show them.
+
+Every later cell is then held to that spelling, so the outcome does not depend on whether a table
+is read whole, in batches or in pieces.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from lineal.errors import InputError
+from lineal.tables.reading import dates, numbers
+from lineal.tables.reading.cells import Ambiguous, Kind, Part, as_text, shown, tidy
+from lineal.tables.reading.dates import DateSpelling, SameEitherWay
+from lineal.tables.reading.numbers import NumberSpelling, spread
+from lineal.tables.reading.words import BooleanSpelling, TextSpelling, looks_boolean
+
+Spelling = NumberSpelling | DateSpelling | BooleanSpelling | TextSpelling
+
+_REMEDY_FITTING = "correct or empty it, or name the column in --categorical or --drop"
+_REMEDY_SCORING = "correct or empty it"
+
+
+@dataclass(frozen=True)
+class Request:
+    """What is known of a column before its cells are seen."""
+
+    kind: Kind | None
+    hints: Mapping[str, Any]
+    scoring: bool = False
+
+    @property
+    def remedy(self) -> str:
+        return _REMEDY_SCORING if self.scoring else _REMEDY_FITTING
+
+
+def settle(part: Part, requests: Mapping[str, Request]) -> dict[str, Spelling | Ambiguous]:
+    """The spellings that `part` shows. A column with no values in it is left out."""
+    found: dict[str, Spelling | Ambiguous] = {}
+    waiting = list(requests)
+    for batch in part.batches(waiting):
+        context = _Context(batch.cells, part.separator)
+        for name in waiting:
+            try:
+                if spelling := _infer(batch.cells[name], requests[name], context, part.label):
+                    found[name] = spelling
+            except Ambiguous as doubt:
+                if name not in found or isinstance(found[name], SameEitherWay):
+                    found[name] = doubt
+        waiting = [name for name in waiting if not isinstance(found.get(name), Spelling)]
+        if not waiting:
+            break
+    return found
+
+
+def spelling_of_empty(request: Request) -> Spelling:
+    if request.kind == "text":
+        return TextSpelling()
+    if request.kind == "boolean":
+        return BooleanSpelling(request.remedy)
+    return (DateSpelling if request.kind == "date" else NumberSpelling)(request.remedy)
+
+
+@dataclass
+class _Context:
+    """What a batch's columns, taken together, say about the way its file was saved."""
+
+    cells: pl.DataFrame
+    separator: str | None
+
+    @cached_property
+    def _samples(self) -> list[pl.Series]:
+        text = self.cells.select(pl.col(pl.String)).head(200)
+        return [cells for column in text if (cells := tidy(column).drop_nulls()).len()]
+
+    @cached_property
+    def decimal(self) -> str | None:
+        numeric = filter(numbers.looks_numeric, self._samples)
+        marks = {numbers.decimal_shown(cells) for cells in numeric} - {None}
+        return marks.pop() if len(marks) == 1 else None
+
+    @cached_property
+    def day_first(self) -> bool | None:
+        orders = {dates.day_first_shown(cells) for cells in self._samples} - {None}
+        return orders.pop() if len(orders) == 1 else None
+
+
+def _infer(cells: pl.Series, request: Request, context: _Context, label: str) -> Spelling | None:
+    if request.kind == "text" or cells.null_count() == cells.len():
+        return TextSpelling() if request.kind == "text" else None
+    if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
+        raise InputError(
+            f"{label}: column {shown(cells.name)} holds {cells.dtype.base_type()} values; "
+            "flatten it, or name it in --drop"
+        )
+    declared = _kind_of_type(cells.dtype)
+    kind = request.kind or declared
+    if kind == "text":
+        return TextSpelling()
+    if kind == declared == "number":
+        return numbers.typed_numbers(cells, request.hints, request.remedy)
+    if kind == "boolean" or (kind == "number" and declared == "boolean"):
+        return spelling_of_empty(request) if request.kind else BooleanSpelling(request.remedy)
+    if kind == declared == "date":
+        return DateSpelling(request.remedy)
+
+    text = tidy(as_text(cells), placeholders=True).drop_nulls()
+    if text.is_empty():
+        return None
+    kind = kind or _kind_of_text(text)
+    if kind == "number":
+        return numbers.infer_numbers(
+            text, context.separator, lambda: context.decimal, request.hints, request.remedy
+        )
+    if kind == "date":
+        return dates.infer_dates(text, lambda: context.day_first, request.hints, request.remedy)
+    return BooleanSpelling(request.remedy) if kind == "boolean" else TextSpelling(guessed=True)
+
+
+def _kind_of_type(dtype: pl.DataType) -> Kind | None:
+    if dtype.is_numeric() or dtype == pl.Duration:
+        return "number"
+    if dtype == pl.Boolean:
+        return "boolean"
+    if dtype in (pl.Date, pl.Datetime):
+        return "date"
+    return None if dtype == pl.String else "text"
+
+
+def _kind_of_text(text: pl.Series) -> Kind:
+    sample = spread(text)
+    if numbers.looks_numeric(sample):
+        return "number"
+    if dates.looks_like_dates(sample):
+        return "date"
+    return "boolean" if looks_boolean(text) else "text"

@@ -1,0 +1,267 @@
+"""Numbers as people write them: decimal commas, thousands, currencies, percentages and units."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import polars as pl
+
+from lineal.tables.reading.cells import Ambiguous, Kind, OddCell, as_text, shown, tidy
+
+SAMPLE_CELLS = 2000
+
+_CURRENCY = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|JPY|CNY|RMB|CHF|CAD|AUD|INR|元"
+_CELL = (
+    rf"^(?<open>\()? ?(?<sign>[-+])? ?(?<before>{_CURRENCY}|%)? ?(?<inner>[-(])?"
+    r"(?<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?(?:[eE][-+]?[0-9]+)?)"
+    rf"(?<minus>-)?(?<space> )?(?<after>{_CURRENCY}|%|°?[\pL/°]+[23]?)? ?(?<close>\))?$"
+)
+_OTHER_MARK = {".": ",", ",": "."}
+# So many different numbers are measurements. Fewer may be levels, such as "4G" and "5G".
+_MANY_NUMBERS = 12
+
+
+@dataclass(frozen=True)
+class NumberSpelling:
+    """How one column writes its numbers.
+
+    `decimal` is None while no cell has held a mark and the file leaves it open. `unit` is the
+    currency, percent sign or word beside the numbers; a cell with another is refused.
+    """
+
+    kind: ClassVar[Kind] = "number"
+    remedy: str
+    decimal: str | None = "."
+    unit: str | None = None
+    hundredths: bool = False
+    seen: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether a CSV parser's own reading of a cell is the right one."""
+        return self.decimal == "." and self.unit is None and not self.hundredths
+
+    def convert(self, cells: pl.Series) -> pl.Series:
+        if cells.dtype == pl.Duration:
+            cells = cells.dt.total_microseconds() / 1e6
+        if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+            values = cells.cast(pl.Float64)
+            values = values / 100 if self.hundredths and self.unit is None else values
+        else:
+            values = self._parse(tidy(as_text(cells), placeholders=True))
+        if not values.is_finite().all():
+            if values.is_infinite().any():
+                raise OddCell(values.is_infinite(), "is infinite; correct it or empty it")
+            values = values.fill_nan(None)
+        return values.alias(cells.name)
+
+    def hints(self) -> dict[str, Any]:
+        return dict(self.seen)
+
+    def _parse(self, text: pl.Series) -> pl.Series:
+        decimal = self.decimal or _decimal_of_late_marks(text)
+        if self.unit is not None or self.hundredths:
+            return self._parse_dressed(text, decimal)
+        bare = text
+        if decimal == ",":
+            bare = text.str.replace(".", "!", literal=True).str.replace(",", ".", literal=True)
+        values = bare.cast(pl.Float64, strict=False)
+        if values.null_count() == text.null_count():
+            return values
+        rest = text.set(values.is_not_null(), None)
+        return values.fill_null(self._parse_dressed(rest, decimal))
+
+    def _parse_dressed(self, text: pl.Series, decimal: str) -> pl.Series:
+        parts = split_cells(text)
+        values = _values(parts, decimal, hundredths=self.hundredths)
+        unit = parts["unit"]
+        # A column with no unit so far may take on a currency sign, but no word or percent sign.
+        known = self.unit or unit.filter(unit.str.contains(f"^(?:{_CURRENCY})$")).first()
+        odd = (values.is_null() & text.is_not_null()) | (unit != (known or "")).fill_null(False)
+        if odd.any():
+            what = f"a number in {shown(self.unit)}" if self.unit else "a number"
+            raise OddCell(odd, f"is not {what} like the rest of the column; {self.remedy}")
+        if self.unit == "%" and (bare := unit.is_null() & (values != 0)).any():
+            raise OddCell(bare, "has no percent sign, unlike other cells; write them all alike")
+        return values
+
+
+def split_cells(text: pl.Series) -> pl.DataFrame:
+    """Each cell's digits, sign and unit; the digits are null where it is no number."""
+    plain = text.str.normalize("NFKC").str.replace_many(["−", "–", "’"], ["-", "-", "'"])
+    parts = plain.str.extract_groups(_CELL).struct.unnest()
+    opened = pl.col("open").is_not_null() | pl.col("inner").eq_missing("(")
+    minus = pl.any_horizontal(pl.col("sign", "inner", "minus").eq_missing("-"))
+    one_unit = pl.col("before").is_null() | pl.col("after").is_null()
+    return parts.select(
+        digits=pl.when(one_unit, opened == pl.col("close").is_not_null()).then("digits"),
+        negative=opened | minus,  # Accountants put losses in brackets.
+        unit=pl.coalesce("before", "after"),
+        spaced=pl.col("space").is_not_null(),
+    )
+
+
+def spread(cells: pl.Series) -> pl.Series:
+    return cells.gather_every(max(1, cells.len() // SAMPLE_CELLS))
+
+
+def looks_numeric(sample: pl.Series) -> bool:
+    """Whether most cells are numbers, or most distinct ones, as when "unknown" fills a column."""
+    if not sample.str.contains(r"\d").any():
+        return False
+    if 2 * sample.cast(pl.Float64, strict=False).count() > sample.len():
+        return True
+    counts = sample.rename("cell").value_counts()
+    parts = split_cells(counts["cell"])
+    number = _fits(parts["digits"], ".") | _fits(parts["digits"], ",")
+    worded = ~parts["unit"].str.contains(f"^(?:{_CURRENCY}|%)$").fill_null(True) & number
+    if worded.any():
+        one_unit = worded.all() and parts["unit"].n_unique() == 1 and parts["spaced"].all()
+        common = parts["unit"].eq_missing(_commonest(parts["unit"].filter(worded)))
+        measured = one_unit or (
+            (common & worded).sum() >= _MANY_NUMBERS and parts["unit"].n_unique() <= 5
+        )
+        number = number if measured else number & ~worded
+    return bool(
+        2 * counts["count"].filter(number).sum() >= sample.len()
+        or (number.sum() > 3 and 2 * number.sum() > number.len())
+    )
+
+
+def decimal_shown(text: pl.Series) -> str | None:
+    """The decimal mark, if some cells can be read with only one of the two."""
+    marked = text.filter(text.str.contains("[.,]"))
+    if marked.is_empty():
+        return None
+    for cells in (spread(marked), marked) if marked.len() >= 2 * SAMPLE_CELLS else (marked,):
+        digits = split_cells(cells)["digits"]
+        point, comma = (_fits(digits, mark).sum() for mark in ".,")
+        if point != comma:
+            return "." if point > comma else ","
+    return None
+
+
+def infer_numbers(
+    text: pl.Series,
+    separator: str | None,
+    elsewhere: Callable[[], str | None],
+    hints: Mapping[str, Any],
+    remedy: str,
+) -> NumberSpelling:
+    """The spelling of tidy cells. `elsewhere` is the decimal mark that other columns show."""
+    sample = spread(text)
+    values = sample.cast(pl.Float64, strict=False)
+    unit, shows = None, None
+    if separator in (",", None) and not values.has_nulls():
+        decimal: str | None = "."
+    else:
+        shows = decimal_shown(text)
+        decimal = shows or elsewhere() or _decimal_by_context(text, separator, hints)
+        parts = split_cells(sample)
+        values = _values(parts, decimal or ".")
+        units = parts["unit"].filter(values.is_not_null())
+        unit = _commonest(units) if 2 * units.count() >= units.len() else None
+    hundredths = _in_hundredths(values, unit, hints)
+    seen = describe_numbers(values / 100 if hundredths else values)
+    seen |= {key: value for key, value in (("decimal", shows), ("unit", unit)) if value}
+    if unit and "%" not in (unit, hints.get("unit")) and hints.get("unit", unit) != unit:
+        worded = pl.Series([unit, hints["unit"]]).str.contains(r"^\pL+$").all()
+        if worded or not any(c.isalpha() for c in unit + hints["unit"]):
+            raise Ambiguous(
+                f"is in {shown(unit)}, but the model was fitted on {shown(hints['unit'])}; convert it"
+            )
+    return NumberSpelling(remedy, decimal, unit, hundredths, seen)
+
+
+def typed_numbers(cells: pl.Series, hints: Mapping[str, Any], remedy: str) -> NumberSpelling:
+    """The spelling of a column that a frame or Parquet file already holds as numbers."""
+    values = (
+        spread(cells.drop_nulls()).to_physical()
+        if cells.dtype == pl.Duration
+        else spread(cells.drop_nulls())
+    )
+    values = values.cast(pl.Float64)
+    return NumberSpelling(
+        remedy, hundredths=_in_hundredths(values, None, hints), seen=describe_numbers(values)
+    )
+
+
+def describe_numbers(values: pl.Series) -> dict[str, Any]:
+    """Enough about a column's size to tell 1.234 from 1,234 in a later file of one row."""
+    sizes = values.filter(values.is_finite()).abs()
+    if sizes.is_empty():
+        return {}
+    return {"smallest": sizes.min(), "largest": sizes.max(), "whole": bool((sizes % 1 == 0).all())}
+
+
+def _fits(digits: pl.Series, decimal: str) -> pl.Series:
+    """Which digit strings are well formed with this decimal mark (Indian groups of two too)."""
+    group = f"[{_OTHER_MARK[decimal]}' ]"
+    whole = rf"[0-9]*|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[1-9][0-9]?(?:,[0-9]{{2}})+{group}[0-9]{{3}}"
+    pattern = rf"^(?:{whole})(?:[{decimal}][0-9]*)?(?:[eE][-+]?[0-9]+)?$"
+    return digits.str.contains(pattern).fill_null(False)
+
+
+def _values(parts: pl.DataFrame, decimal: str, *, hundredths: bool = False) -> pl.Series:
+    digits = parts["digits"]
+    bare = digits.str.replace_many([_OTHER_MARK[decimal], "'", " ", decimal], ["", "", "", "."])
+    values = bare.cast(pl.Float64, strict=False)
+    if hundredths:  # Moving the point in the text is exact, where dividing by 100 is not.
+        values = (bare + "e-2").cast(pl.Float64, strict=False).fill_null(values / 100)
+    return (-values).zip_with(parts["negative"], values).set(~_fits(digits, decimal), None)
+
+
+def _commonest(units: pl.Series) -> str | None:
+    return None if not units.count() else str(units.drop_nulls().mode().min())
+
+
+def _decimal_by_context(
+    text: pl.Series, separator: str | None, hints: Mapping[str, Any]
+) -> str | None:
+    """The decimal mark of a column whose only marks are like those in 1,234 and 1.234."""
+    digits = split_cells(text)["digits"].drop_nulls()
+    marked = digits.filter(digits.str.contains(r"^[1-9][0-9]{0,2}[.,][0-9]{3}$"))
+    if marked.is_empty():
+        return "." if separator in (",", None) else None
+    mark = marked[0][-4]
+    thousands = _OTHER_MARK[mark]
+    if mark == "." and separator in (",", None):
+        return "."
+    if "largest" in hints:
+        sizes = marked.str.replace("[.,]", "").cast(pl.Float64)
+        if (sizes > 10 * hints["largest"]).any():
+            return mark
+        if hints["whole"] or (sizes / 1000 < hints["smallest"] / 10).all():
+            return thousands
+    # Fixed decimals would mark every cell, and free ones would not end in zero.
+    if marked.len() < digits.len() and marked.str.ends_with("0").any():
+        return thousands
+    if "decimal" in hints and (hints["decimal"] == ",") == (separator == ";"):
+        return str(hints["decimal"])
+    if separator == "," or (mark == "." and separator != ";"):
+        return "."
+    raise Ambiguous(
+        f"has {shown(marked[0])}, where {mark!r} may mark decimals or thousands; "
+        "save it without thousands separators, or with a fourth decimal"
+    )
+
+
+def _decimal_of_late_marks(text: pl.Series) -> str:
+    """The decimal mark of a batch in a column whose first rows held only whole numbers."""
+    marked = text.str.contains("[.,]")
+    try:
+        return (marked.any() and (decimal_shown(text) or _decimal_by_context(text, ";", {}))) or "."
+    except Ambiguous:
+        raise OddCell(
+            marked, "may hold a decimal mark or a thousands separator; write it without thousands"
+        ) from None
+
+
+def _in_hundredths(values: pl.Series, unit: str | None, hints: Mapping[str, Any]) -> bool:
+    """Whether 12.5 stands for 0.125: it does before "%", unless the model was fitted otherwise."""
+    typed = describe_numbers(values).get("largest")
+    if "largest" not in hints or typed is None or (unit == "%") == (hints.get("unit") == "%"):
+        return unit == "%"
+    if unit == "%":  # Fitted on bare numbers: were those fractions, or percentage points?
+        return bool(hints["largest"] <= 1.5 or typed > 10 * hints["largest"])
+    return bool(typed > max(1, 10 * hints["largest"]) or (typed > 1 >= hints["largest"] * 1.5))

@@ -1,0 +1,248 @@
+"""`open_table` and `Table`: one face over files, globs and frames."""
+
+import difflib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from lineal.errors import InputError
+from lineal.tables.reading import sources
+from lineal.tables.reading.cells import Ambiguous, Kind, Part, fold_name, shown
+from lineal.tables.reading.dates import DateSpelling, SameEitherWay
+from lineal.tables.reading.decoding import checked_encoding
+from lineal.tables.reading.frames import ParquetPart, open_frame
+from lineal.tables.reading.inference import Request, Spelling, settle, spelling_of_empty
+from lineal.tables.reading.numbers import NumberSpelling
+from lineal.tables.reading.pieces import Piece
+
+PIECE_BYTES = 128 << 20
+_BYTES_PER_CELL = 12  # Between a number's 8 and the 16 of short text.
+
+
+def open_table(
+    source: Any,
+    encoding: str | None = None,
+    sheet: str | int | None = None,
+    kinds: Mapping[str, Kind] | None = None,
+    categorical: Iterable[str] = (),
+    spellings: Mapping[str, Mapping[str, Any]] | None = None,
+) -> "Table":
+    """Open a path, a glob, a list of them, "-" for standard input, or a data frame.
+
+    Only the header is read at first. For scoring, pass the `kinds` and `spellings` of the table
+    that the model was fitted on: those columns are read as those kinds, all others as text, and
+    rows with no values are kept. `categorical` names columns to keep as text.
+
+    >>> table = open_table({"Price": ["$1,200.50", "n/a"], "Garage": ["None", " Attached"]})
+    >>> table.read().rows()
+    [(1200.5, 'None'), (None, 'Attached')]
+    """
+    table = Table(scoring=kinds is not None)
+    if sources.names_files(source):
+        encoding = checked_encoding(encoding)
+        for name in sources.expand(source):
+            path, label = sources.seekable(name, owner=table)
+            part = sources.open_file(
+                path, label, encoding, sheet, keep_empty_rows=kinds is not None
+            )
+            table._add(part, is_sheet=not isinstance(part, ParquetPart))
+            table.files += [] if name == "-" else [Path(name)]
+    else:
+        table._add(open_frame(source), is_sheet=False)
+    for name, kind in (kinds or {}).items():
+        if (own := _match(name, table.names)) is not None:
+            table._requests[own] = Request(kind, (spellings or {}).get(name, {}), scoring=True)
+    for name in categorical:
+        table._requests[table.find(name)] = Request("text", {})
+    return table
+
+
+class Table:
+    """Named columns, typed on demand. Make one with `open_table`.
+
+    Columns come as Float64, Boolean, Datetime("us") or trimmed String, with null for missing, under
+    the names by which they were asked for.
+    """
+
+    def __init__(self, *, scoring: bool) -> None:
+        self.names: list[str] = []
+        self.files: list[Path] = []
+        self._scoring = scoring
+        self._requests: dict[str, Request] = {}
+        self._pieces: list[Piece] = []  # One a file, with every name and the spellings so far.
+        self._settled: dict[str, Spelling] = {}
+
+    @property
+    def kinds(self) -> dict[str, Kind]:
+        """The kind of each column that has been read, or passed to `infer`."""
+        return {name: spelling.kind for name, spelling in self._settled.items()}
+
+    @property
+    def spellings(self) -> dict[str, dict[str, Any]]:
+        """JSON-ready hints with which `open_table` can settle a later file that is ambiguous."""
+        return {name: hints for name, each in self._settled.items() if (hints := each.hints())}
+
+    @property
+    def notes(self) -> list[str]:
+        """What was done to the input so far, as sentences."""
+        notes = [note for piece in self._pieces for note in piece.part.notes]
+        return notes + [note for item in self._settled.items() if (note := _describe(*item))]
+
+    def find(self, name: str) -> str:
+        """The header name that `name` means: itself, or the same but for case and spaces."""
+        if (own := _match(name, self.names)) is not None:
+            return own
+        folded = {fold_name(own): own for own in self.names}
+        near = difflib.get_close_matches(fold_name(name), folded, 1)
+        listed = ", ".join(map(shown, self.names[:12])) + ", ..." * (len(self.names) > 12)
+        remedy = f"did you mean {shown(folded[near[0]])}?" if near else f"its columns are {listed}"
+        raise InputError(f"{self._label} has no column {shown(name)}; {remedy}")
+
+    def infer(self, columns: Sequence[str] | None = None) -> dict[str, Kind]:
+        """The kinds of `columns`, usually from the first rows alone."""
+        wanted = self._resolve(columns)
+        if fresh := [own for own in dict.fromkeys(wanted.values()) if own not in self._settled]:
+            self._settle(fresh)
+        return {name: self._settled[own].kind for name, own in wanted.items()}
+
+    def read(self, columns: Sequence[str] | None = None) -> pl.DataFrame:
+        """All the rows. Columns that are not asked for cannot raise an error."""
+        return pl.concat(self.batches(columns))
+
+    def text(self, columns: Sequence[str]) -> pl.DataFrame:
+        """Cells as they were typed: "007" stays "007"."""
+        return pl.concat(text for _, text in self.batches_with_text([], columns))
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
+        """The rows of `read`, a few megabytes at a time."""
+        return (typed for typed, _ in self.batches_with_text(columns, []))
+
+    def batches_with_text(
+        self, columns: Sequence[str] | None, text: Sequence[str]
+    ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+        """Pairs of typed `columns` and the same rows of `text` as typed, from one reading."""
+        empty = True
+        for piece in self._select(columns, text):
+            for pair in piece.batches_with_text():
+                empty = False
+                yield pair
+        if empty:
+            raise InputError(f"{self._label} is empty: it has column names but no rows of data")
+
+    def pieces(
+        self,
+        columns: Sequence[str] | None = None,
+        text: Sequence[str] = (),
+        size: int = PIECE_BYTES,
+    ) -> list[Piece]:
+        """The rows of `read`, in order, as picklable pieces of about `size` bytes.
+
+        A compressed file, or one that is not UTF-8, cannot be cut and makes one piece.
+        """
+        pieces = []
+        for whole in self._select(columns, text):
+            parts = whole.part.split(size)
+            pieces += [
+                replace(whole, part=part, ends_a_sheet=whole.ends_a_sheet and part is parts[-1])
+                for part in parts
+            ]
+        return pieces
+
+    def estimate_rows(self) -> int:
+        """Exact for frames and Parquet; for text, judged from the first rows and the size."""
+        return sum(piece.part.estimate_rows() for piece in self._pieces)
+
+    def estimate_bytes(self, columns: Sequence[str] | None = None) -> int:
+        """Roughly the memory that `read(columns)` would take."""
+        return self.estimate_rows() * len(self._resolve(columns)) * _BYTES_PER_CELL
+
+    @property
+    def _label(self) -> str:
+        return self._pieces[0].part.label
+
+    def _add(self, part: Part, *, is_sheet: bool) -> None:
+        self.names = self.names or part.names
+        own = {name: match for name in self.names if (match := _match(name, part.names))}
+        lacks = [name for name in self.names if name not in own]
+        adds = sorted(set(part.names) - set(own.values()))
+        if lacks or adds:
+            difference = (
+                f"lacks the column {shown(lacks[0])}"
+                if lacks
+                else f"has the extra column {shown(adds[0])}"
+            )
+            raise InputError(
+                f"{part.label} {difference}, unlike {self._label}; give every file the same columns"
+            )
+        self._pieces.append(Piece(part, own, {}, {}, is_sheet, self._scoring))
+
+    def _resolve(self, columns: Sequence[str] | None) -> dict[str, str]:
+        known = set(self.names)
+        wanted = self.names if columns is None else columns
+        return {name: name if name in known else self.find(name) for name in wanted}
+
+    def _select(self, columns: Sequence[str] | None, text: Sequence[str]) -> list[Piece]:
+        self.infer(columns)
+        typed, kept = self._resolve(columns), self._resolve(text)
+        return [
+            replace(
+                piece,
+                typed={name: piece.typed[own] for name, own in typed.items()},
+                text={name: piece.typed[own] for name, own in kept.items()},
+                spellings={name: piece.spellings[own] for name, own in typed.items()},
+            )
+            for piece in self._pieces
+        ]
+
+    def _settle(self, names: list[str]) -> None:
+        """Files may spell a column differently, but the first to show its kind fixes that."""
+        default = Request("text" if self._scoring else None, {})
+        requests = {name: self._requests.get(name, default) for name in names}
+        first: dict[str, Spelling] = {}
+        shown_by_file = []
+        for piece in self._pieces:
+            found = settle(piece.part, {piece.typed[name]: requests[name] for name in names})
+            shown_by_file.append({name: found.get(piece.typed[name]) for name in names})
+            for name, spelling in shown_by_file[-1].items():
+                if isinstance(spelling, Spelling) and name not in first:
+                    first[name] = spelling
+                    hints = {**spelling.hints(), **requests[name].hints}
+                    requests[name] = replace(requests[name], kind=spelling.kind, hints=hints)
+        for i, piece in enumerate(self._pieces):
+            spellings = dict(piece.spellings)
+            for name, spelling in shown_by_file[i].items():
+                if isinstance(spelling, Ambiguous) and name in first:  # A later file may tell.
+                    own = piece.typed[name]
+                    spelling = settle(piece.part, {own: requests[name]})[own]
+                if isinstance(spelling, SameEitherWay):
+                    spelling = spelling.spelling
+                if isinstance(spelling, Ambiguous):
+                    raise InputError(f"{piece.part.label}: column {shown(name)} {spelling}")
+                spellings[name] = spelling or first.get(name) or spelling_of_empty(requests[name])
+            self._pieces[i] = replace(piece, spellings=spellings)
+        self._settled |= {name: first.get(name, self._pieces[0].spellings[name]) for name in names}
+
+
+def _match(name: str, names: Sequence[str]) -> str | None:
+    if name in names:
+        return name
+    matches = [own for own in names if fold_name(own) == fold_name(name)]
+    if len(matches) > 1:
+        raise InputError(
+            f"{shown(name)} may mean the column {shown(matches[0])} or {shown(matches[1])}; "
+            "spell it exactly, or rename one"
+        )
+    return matches[0] if matches else None
+
+
+def _describe(name: str, spelling: Spelling) -> str | None:
+    if isinstance(spelling, DateSpelling) and spelling.day_first is not None:
+        return f"Read the dates in {shown(name)} {'day' if spelling.day_first else 'month'} first."
+    if isinstance(spelling, NumberSpelling) and spelling.hundredths:
+        return f"Read {shown(name)} as percentages: 5% is 0.05."
+    if isinstance(spelling, NumberSpelling) and spelling.unit:
+        return f"Read {shown(name)} as numbers, without the {shown(spelling.unit)}."
+    return None

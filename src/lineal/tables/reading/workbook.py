@@ -1,0 +1,63 @@
+"""One sheet of an Excel workbook, as the cells that a CSV export at full precision would hold."""
+
+from pathlib import Path
+
+import polars as pl
+
+from lineal.errors import InputError
+from lineal.tables.reading import layout
+from lineal.tables.reading.cells import as_text, fold_name, numbered, without_empty_rows
+from lineal.tables.reading.frames import FramePart, first_line
+
+
+def open_workbook(
+    path: Path, label: str, sheet: str | int | None, *, keep_empty_rows: bool
+) -> FramePart:
+    grid, notes = _load(path, label, sheet)
+    head = [[cell or "" for cell in row] for row in grid.head(layout.HEAD_ROWS).rows()]
+    header = layout.find_header(head, label)
+    notes += layout.skipped_note(head, header, label)
+    grid = grid.slice(header)
+    # A table need not start in column A.
+    used = [i for i, column in enumerate(grid) if column.null_count() < grid.height]
+    all_names = layout.column_names(head[header], label)
+    names = [all_names[i] for i in used]
+    body = pl.DataFrame([grid.to_series(i).slice(1).alias(all_names[i]) for i in used])
+    batch = numbered(body, header + 2)
+    return FramePart(batch if keep_empty_rows else without_empty_rows(batch), label, names, notes)
+
+
+def _load(path: Path, label: str, sheet: str | int | None) -> tuple[pl.DataFrame, list[str]]:
+    import fastexcel
+
+    try:
+        book = fastexcel.read_excel(path.read_bytes())
+        for name in book.sheet_names if sheet is None else [_find(book.sheet_names, sheet, label)]:
+            loaded = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+            if loaded.height and (sheet is not None or loaded.visible == "visible"):
+                break
+        text = loaded.to_polars()
+        numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+    except fastexcel.FastExcelError as error:
+        raise InputError(
+            f"{label} is not a readable workbook ({first_line(error)}); save it as xlsx or CSV"
+        ) from None
+    notes = []
+    if sheet is None and len(book.sheet_names) > 1:
+        notes.append(f"Read the sheet {name!r} of {label}; --sheet chooses another.")
+    return pl.DataFrame([_exact(*pair) for pair in zip(text, numbers, strict=True)]), notes
+
+
+def _exact(text: pl.Series, numbers: pl.Series) -> pl.Series:
+    """fastexcel rounds numbers when it gives them as text, so put their digits back."""
+    rounded = (text.cast(pl.Float64, strict=False) != numbers).fill_null(False)
+    return as_text(numbers).zip_with(rounded, text).alias(text.name)
+
+
+def _find(names: list[str], sheet: str | int, label: str) -> str:
+    for name in names:
+        if fold_name(name) == fold_name(str(sheet)):
+            return name
+    if str(sheet).isdecimal() and 1 <= int(sheet) <= len(names):
+        return names[int(sheet) - 1]
+    raise InputError(f"{label} has no sheet {sheet!r}; choose --sheet from {names}")
