@@ -17,7 +17,7 @@ LINEAL = Contender("lineal")
 ACCURACY = 1e-6
 LONGEST_FIT = 60.0
 LONGEST_PREPARATION = 300.0  # loading and compiling
-CLOSE = 1.25  # contenders within this factor of the fastest are timed again, with repeats
+CLOSE = 1.25  # a contender within this factor of the fastest still has a chance
 SETTLE = 0.1  # seconds for the last process's BLAS threads to stop spinning
 
 
@@ -47,12 +47,16 @@ class Contest:
         if "lineal" in libraries:
             self.attempt(self.time_lineal, LINEAL)
         for peer in peers:
+            if not self.anchored:
+                self.attempt(self.anchor, peer)
             self.attempt(self.tune, peer)
         # A later answer can lower `best`, and so fail a setting that had passed.
         for peer in peers:
             if not self.lines[peer.name].get("error"):
                 self.attempt(self.tune, peer)
-        limit = CLOSE * self.time_to_beat()
+        # Short fits are noisy and cheap to repeat; of the long ones, only the fastest is.
+        fastest = self.time_to_beat()
+        limit = CLOSE * fastest if fastest < 1 else fastest
         for peer in peers:
             if (passing := self.passing(peer.name)) and passing["seconds"] <= limit:
                 self.attempt(self.repeat, peer, passing)
@@ -78,8 +82,6 @@ class Contest:
     def tune(self, peer):
         """Tighten the tolerance until the answer passes, then loosen it until it fails."""
         library = LIBRARIES[peer.library]
-        if not self.anchored:
-            self.anchor(peer)
         digits, trial = library.default, self.trial(peer, None)
         while self.excess(trial) > ACCURACY:
             if trial["seconds"] > CLOSE * self.time_to_beat() or digits >= library.tightest:
@@ -99,7 +101,7 @@ class Contest:
 
     def anchor(self, peer):
         """Solve tightly with a peer, once, so that `best` never rests on lineal's word alone."""
-        self.fit(peer, LIBRARIES[peer.library].tightest - 1, 1, LONGEST_PREPARATION)
+        self.fit(peer, LIBRARIES[peer.library].tightest - 2, 1, LONGEST_PREPARATION)
         self.judged(peer)
         self.anchored = True
 

@@ -12,6 +12,7 @@ To profile a workload in your own process, `lineal_call("ols-tall")` gives the c
 import argparse
 import json
 import re
+import signal
 import sys
 from pathlib import Path
 
@@ -64,6 +65,7 @@ def main():
     workloads = {name: find_workload(name) for name in arguments.workloads + drawn or WORKLOADS}
     libraries = [] if arguments.stored else arguments.only or LIBRARIES
     results = []
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the workers are stopped too
     with Processes() as processes:
         for name, workload in workloads.items():
             if workload.recipe.published and not PUBLIC_DATA.exists():

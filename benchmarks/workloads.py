@@ -26,7 +26,6 @@ CELER = Contender("celer")
 ADELIE = Contender("adelie")
 ADELIE_THREADED = Contender("adelie", threads=2)
 GLMNET = Contender("glmnet")
-GLMNET_BOUNDED = Contender("glmnet", **{"type.logistic": "modified.Newton"})
 
 
 def one_thread(contender):
@@ -48,13 +47,13 @@ WORKLOADS = {
     "lasso-path-tall": Workload(lasso(200_000, 200, 1e-3), [SCIKIT_LEARN, GLMNET], 2, 4),
     "lasso-cv-tall": Workload(
         lasso(200_000, 200, 1e-3, task="cv"),
-        [Contender("scikit-learn", n_jobs=2, blas_threads=1), SCIKIT_LEARN],
+        [Contender("scikit-learn", n_jobs=2, blas_threads=1)],
         must=30,
         goal=80,
     ),
     "logit-l2-tall": Workload(
         replace(TALL, family="binomial"),
-        [INTELEX, one_thread(SCIKIT_LEARN), SCIKIT_LEARN, NEWTON, NEWTON_CG, GLUM],
+        [NEWTON, one_thread(SCIKIT_LEARN), INTELEX],
         must=8,
         goal=20,
     ),
@@ -65,25 +64,23 @@ WORKLOADS = {
         must=5,
         goal=25,
     ),
-    "lasso-path-wide": Workload(lasso(500, 20_000, 1e-2), [*PATH_PEERS, SKGLM, CELER], 4, 12),
+    "lasso-path-wide": Workload(lasso(500, 20_000, 1e-2), PATH_PEERS, 4, 12),
     "logit-l1-path-wide": Workload(lasso(500, 20_000, 1e-2, "binomial"), PATH_PEERS, 2, 6),
-    "lasso-path-sparse": Workload(
-        lasso(20_000, 50_000, 3e-2, **TEXT), [*PATH_PEERS, SCIKIT_LEARN, CELER], 3, 10
-    ),
+    "lasso-path-sparse": Workload(lasso(20_000, 50_000, 3e-2, **TEXT), [GLMNET, ADELIE], 3, 10),
     "logit-l2-sparse": Workload(
         Recipe(200_000, 100_000, "binomial", terms=75, nonzeros=2000),
-        [one_thread(NEWTON_CG), NEWTON_CG, one_thread(SCIKIT_LEARN)],
+        [one_thread(NEWTON_CG), NEWTON_CG],
         must=3,
         goal=8,
     ),
     "softmax-l2": Workload(
         Recipe(60_000, 200, "multinomial", classes=10),
-        [NEWTON_CG, one_thread(SCIKIT_LEARN), SCIKIT_LEARN, INTELEX],
+        [NEWTON_CG, one_thread(SCIKIT_LEARN), INTELEX],
         must=3,
         goal=8,
     ),
     "logit-small": Workload(
-        Recipe(500, 20, "binomial"), [NEWTON, one_thread(NEWTON), SCIKIT_LEARN, GLMNET], 2, 4
+        Recipe(500, 20, "binomial"), [NEWTON, one_thread(NEWTON), GLMNET, ADELIE], 2, 4
     ),
     "ridge-cubic": Workload(Recipe(200_000, 15, degree=3), [SCIKIT_LEARN, INTELEX]),
     "logit-categorical": Workload(
@@ -92,11 +89,15 @@ WORKLOADS = {
     "ridge-loo": Workload(Recipe(100_000, 200, task="leave-one-out"), [SCIKIT_LEARN]),
     "lasso-square": Workload(
         lasso(5000, 5000, 1e-2, task="single"),
-        [SKGLM, CELER, ADELIE_THREADED, Contender("adelie", threads=2, steps=5), SCIKIT_LEARN],
+        [SKGLM, CELER, Contender("adelie", threads=2, steps=5)],
     ),
-    "enet-path-square": Workload(replace(lasso(5000, 5000, 1e-2), l1_ratio=0.5), PATH_PEERS),
-    "softmax-l1-path": Workload(lasso(5000, 200, 1e-2, "multinomial", classes=5), [GLMNET]),
-    "logit-l1-path-sparse": Workload(lasso(20_000, 50_000, 3e-2, "binomial", **TEXT), PATH_PEERS),
+    "enet-path-square": Workload(
+        replace(lasso(5000, 5000, 1e-2), l1_ratio=0.5), [ADELIE_THREADED, GLMNET]
+    ),
+    "softmax-l1-path": Workload(lasso(5000, 100, 1e-2, "multinomial", classes=5), [GLMNET]),
+    "logit-l1-path-sparse": Workload(
+        lasso(20_000, 50_000, 1e-2, "binomial", **TEXT), [GLMNET, ADELIE]
+    ),
     "khan-l1-path": Workload(lasso(83, 2308, 1e-2, "multinomial", published="khan"), [GLMNET]),
     "reuters-l1-path": Workload(
         lasso(7770, 8315, 1e-2, "binomial", published="reuters"), PATH_PEERS
