@@ -1,0 +1,122 @@
+"""What every kind of storage offers to the passes."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lineal.arrays import Array, Floats
+
+
+class Typical(NamedTuple):
+    """Each column's median and spread in a few rows: enough to centre and scale it roughly."""
+
+    centre: Floats
+    spread: Floats
+
+
+class Block(ABC):
+    """Rows of X in memory. Several vectors are always the rows of a C-ordered array."""
+
+    n_rows: int
+    n_columns: int
+
+    @property
+    @abstractmethod
+    def product_cost(self) -> float:
+        """The time of one product with a vector, in units of one dense entry read from memory."""
+
+    @property
+    @abstractmethod
+    def gram_cost(self) -> float:
+        """The time of the Gram matrix, in the same units."""
+
+    @property
+    @abstractmethod
+    def tile_rows(self) -> int:
+        """How many rows to take at a time, so that a second product finds them in cache."""
+
+    @abstractmethod
+    def slice(self, start: int, stop: int) -> "Block":
+        """A range of rows, without copying."""
+
+    @abstractmethod
+    def take(self, rows: Array) -> "Block":
+        """A copy of some rows."""
+
+    @abstractmethod
+    def columns(self, chosen: Array) -> "Block":
+        """A packed copy of some columns, in the order given."""
+
+    @abstractmethod
+    def to_array(self) -> Array:
+        """The entries as a dense (rows, columns) array, which may be a view."""
+
+    @abstractmethod
+    def times(self, vectors: Floats, constants: Floats | None = None) -> Floats:
+        """``vectors @ X.T``, plus a constant for each vector."""
+
+    @abstractmethod
+    def transposed_times(self, vectors: Floats) -> Floats:
+        """``vectors @ X``."""
+
+    @abstractmethod
+    def gram(
+        self,
+        rows: Array,
+        weights: Floats,
+        centre: Floats,
+        extra: Floats,
+        first: int = 0,
+        scale: Floats | None = None,
+    ) -> Floats:
+        """Rows ``first`` onwards of Z'WZ, where Z is ``[X[rows] - centre, extra.T]``.
+
+        The last row of ``extra`` is all ones. Giving a ``scale``, which brings the columns near
+        unit size, permits float32 arithmetic; the result is in the original units either way.
+        """
+
+    @abstractmethod
+    def row_gram(self, centre: Floats, weights: Floats) -> Floats:
+        """The rows-by-rows matrix Z W Z', where Z is X - centre and W weighs the columns."""
+
+    @abstractmethod
+    def moments(self, weights: Floats, centre: Floats) -> Floats:
+        """The weighted sums of X - centre and of its squares, as two rows."""
+
+    @abstractmethod
+    def typical(self, rows: Array) -> Typical:
+        """The centre and spread of the given rows."""
+
+    def materialise(self) -> "Block":
+        """These rows in stored form. Call it on a tile before using the tile twice."""
+        return self
+
+    def subtract(self, centre: Floats) -> tuple["Block", Floats]:
+        """Subtract from the entries as much of ``centre`` as storage allows; return the rest."""
+        return self, centre
+
+    def by_column(self) -> tuple[Array, Array | None, Floats]:
+        """The starts, row indices and values of compressed columns; no indices if they are full."""
+        packed = self.to_csc()
+        return packed.indptr.astype(np.uint64), packed.indices.astype(np.uint32), packed.data
+
+    def to_csc(self) -> Any:
+        """The entries as a SciPy CSC array."""
+        from scipy import sparse
+
+        return sparse.csc_array(np.asarray(self.to_array(), np.float64))
+
+
+def read_only(array: Array) -> Array:
+    """A view that cannot be written. Numba compiles apart for each, so all inputs are made so."""
+    view = array.view(np.ndarray)
+    view.flags.writeable = False
+    return view
+
+
+def filled(constants: Floats | None, count: int, length: int) -> Floats:
+    """``count`` rows, each holding its constant, or zero."""
+    if constants is None:
+        return np.zeros((count, length))
+    return constants.repeat(length).reshape(count, length)

@@ -1,0 +1,186 @@
+"""Dense rows, float32 or float64, in either memory order, never copied whole."""
+
+from functools import reduce
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from lineal.arrays import Array, Floats
+from lineal.data.block import Block, Typical, filled, read_only
+from lineal.data.threads import checkpoint, run_each, thread_count
+from lineal.kernels import dense
+from lineal.kernels.simd import WIDTH
+
+TILE_BYTES = 2 << 20
+GRAM_SPEEDUP = 24  # a Gram's multiplications run in registers; a product waits for memory
+
+
+class DenseBlock(Block):
+    """Entry (i, j) is ``memory[start + i * row_stride + j * column_stride]``; one stride is 1."""
+
+    def __init__(
+        self, memory: Array, start: int, shape: tuple[int, int], strides: tuple[int, int]
+    ) -> None:
+        self.memory, self.start = memory, start
+        self.n_rows, self.n_columns = shape
+        self.row_stride, self.column_stride = strides
+
+    @classmethod
+    def of(cls, array: Array) -> "DenseBlock":
+        n, p = array.shape
+        if array.dtype != np.float64 and array.dtype != np.float32:
+            array = array.astype(np.float64)
+        if array.flags.c_contiguous and array.flags.aligned:
+            return cls(read_only(array.reshape(-1)), 0, (n, p), (p, 1))
+        size = array.itemsize
+        if min(array.strides) != size or not array.flags.aligned:
+            return cls.of(array.copy(order="C"))
+        down, across = array.strides[0] // size, array.strides[1] // size
+        span = (n - 1) * down + (p - 1) * across + 1
+        return cls(as_strided(array, (span,), (size,), writeable=False), 0, (n, p), (down, across))
+
+    @property
+    def layout(self) -> tuple[Array, int, int, int]:
+        return self.memory, self.start, self.row_stride, self.column_stride
+
+    @property
+    def product_cost(self) -> float:
+        return self.n_rows * self.n_columns
+
+    @property
+    def gram_cost(self) -> float:
+        return self.product_cost * (2 + self.n_columns / GRAM_SPEEDUP)
+
+    @property
+    def tile_rows(self) -> int:
+        # In Fortran order a column's run must be long for the hardware to prefetch it.
+        least = 256 if self.column_stride == 1 else 2048
+        return max(least, TILE_BYTES // (self.memory.itemsize * self.n_columns + 8) // 8 * 8)
+
+    def slice(self, start: int, stop: int) -> "DenseBlock":
+        shape, strides = (stop - start, self.n_columns), (self.row_stride, self.column_stride)
+        return DenseBlock(self.memory, self.start + start * self.row_stride, shape, strides)
+
+    def take(self, rows: Array) -> "DenseBlock":
+        return DenseBlock.of(self.to_array()[rows])
+
+    def columns(self, chosen: Array) -> "DenseBlock":
+        array = self.to_array()
+        if self.column_stride != 1:
+            return DenseBlock.of(array.T[chosen].T)
+        packed = np.empty((self.n_rows, len(chosen)), array.dtype)
+        step = max(1, 200_000 // max(1, len(chosen)))
+
+        def pack(top: int) -> None:
+            array[top : top + step].take(chosen, axis=1, out=packed[top : top + step], mode="clip")
+
+        run_each(pack, range(0, self.n_rows, step))
+        return DenseBlock.of(packed)
+
+    def to_array(self) -> Array:
+        size, shape = self.memory.itemsize, (self.n_rows, self.n_columns)
+        if 0 in shape:
+            return np.empty(shape)
+        strides = (self.row_stride * size, self.column_stride * size)
+        return np.ndarray(shape, self.memory.dtype, self.memory, self.start * size, strides)
+
+    def by_column(self) -> tuple[Array, None, Floats]:
+        starts = np.arange(self.n_columns + 1, dtype=np.uint64) * np.uint64(self.n_rows)
+        return starts, None, np.asarray(self.to_array(), np.float64).ravel("F")
+
+    def times(self, vectors: Floats, constants: Floats | None = None) -> Floats:
+        out = filled(constants, len(vectors), self.n_rows)
+        if self.column_stride == 1:
+            dense.line_dots(self.memory, self.start, self.row_stride, vectors, out)
+        else:
+            dense.line_sums(self.memory, self.start, self.column_stride, vectors, out)
+        return out
+
+    def transposed_times(self, vectors: Floats) -> Floats:
+        out = np.zeros((len(vectors), self.n_columns))
+        if self.column_stride == 1:
+            dense.line_sums(self.memory, self.start, self.row_stride, vectors, out)
+        else:
+            dense.line_dots(self.memory, self.start, self.column_stride, vectors, out)
+        return out
+
+    def gram(
+        self,
+        rows: Array,
+        weights: Floats,
+        centre: Floats,
+        extra: Floats,
+        first: int = 0,
+        scale: Floats | None = None,
+    ) -> Floats:
+        total = GramSum(centre, len(extra), len(rows), first, scale)
+        total.add(self, rows, weights, extra)
+        return total.result()
+
+    def moments(self, weights: Floats, centre: Floats) -> Floats:
+        out = np.zeros((2, self.n_columns))
+        dense.column_moments(*self.layout, read_only(weights), centre, out)
+        return out
+
+    def typical(self, rows: Array) -> Typical:
+        ordered, trim = np.sort(self.to_array()[rows], axis=0), len(rows) // 8
+        centre = ordered[len(rows) // 2].astype(np.float64)
+        return Typical(centre, np.subtract(ordered[-1 - trim], ordered[trim], dtype=np.float64))
+
+    def row_gram(self, centre: Floats, weights: Floats) -> Floats:
+        array, step = self.to_array(), 256
+
+        def add_share(tops: Array) -> Floats:
+            total = GramSum(np.zeros(self.n_rows), 0, step, 0, None)
+            for left in tops:
+                part = slice(left, left + step)
+                piece = DenseBlock.of(np.subtract(array[:, part].T, centre[part, None], order="C"))
+                total.add(piece, np.arange(piece.n_rows), weights[part], np.empty((0, 0)))
+            return total.result()
+
+        shares = thread_count() if self.product_cost > 2e5 else 1
+        tops = np.array_split(np.arange(0, self.n_columns, step), shares)
+        return reduce(np.add, run_each(add_share, tops))
+
+    def subtract(self, centre: Floats) -> tuple["DenseBlock", Floats]:
+        return DenseBlock.of(self.to_array() - centre), np.zeros_like(centre)
+
+
+class GramSum:
+    """The running sum behind Block.gram, for rows that arrive in several dense pieces."""
+
+    def __init__(
+        self, centre: Floats, n_extra: int, n_rows: int, first: int, scale: Floats | None
+    ) -> None:
+        self.centre, self.first, self.size = centre, first, len(centre) + n_extra
+        self.single = scale is not None
+        self.scale = np.ones(len(centre)) if scale is None else scale
+        self.panels, self.out = dense.gram_buffers(self.size, n_rows, first, self.single)
+
+    def add(self, block: DenseBlock, rows: Array, weights: Floats, extra: Floats) -> None:
+        step = max(256, int(2e10) // self.out.size // 256 * 256)  # a fifth of a second at most
+        for top in range(0, len(rows), step):
+            checkpoint()
+            part = slice(top, top + step)
+            dense.add_gram(
+                *block.layout,
+                rows[part],
+                np.sqrt(weights[part]),
+                self.centre,
+                self.scale,
+                np.ascontiguousarray(extra[:, part]),
+                self.first,
+                self.panels,
+                self.out,
+            )
+
+    def result(self) -> Floats:
+        top = self.first // WIDTH * WIDTH
+        dense.mirror(self.out, top, self.size)
+        gram = self.out[self.first - top : self.size - top, : self.size]
+        if self.single:
+            unit = np.ones(self.size)
+            unit[: len(self.scale)] = 1 / self.scale
+            gram *= unit
+            gram *= unit[self.first :, None]
+        return gram

@@ -1,0 +1,175 @@
+"""Sparse rows. Category codes are sparse rows whose entries are all 1."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lineal.arrays import Array, Floats
+from lineal.data.block import Block, Typical, filled, read_only
+from lineal.data.dense import DenseBlock
+from lineal.errors import InputError
+from lineal.kernels import sparse
+from lineal.kernels.dense import aligned_zeros
+from lineal.kernels.simd import WIDTH
+
+ENTRY_COST = 3  # an indexed entry, relative to a dense one
+
+
+class SparseBlock(Block):
+    """Compressed rows with no column twice in a row. ``values`` is None when all are 1."""
+
+    def __init__(self, starts: Array, indices: Array, values: Array | None, n_columns: int) -> None:
+        self.starts, self.indices, self.values = starts, indices, values
+        self.n_rows, self.n_columns = len(starts) - 1, n_columns
+
+    @classmethod
+    def of(cls, starts: Array, indices: Array, values: Array | None, width: int) -> "SparseBlock":
+        if values is not None:
+            kind = np.float32 if values.dtype == np.float32 else np.float64
+            values = read_only(np.ascontiguousarray(values, kind))
+        indices = np.ascontiguousarray(indices)
+        indices = indices.view(np.uint32) if indices.itemsize == 4 else indices.astype(np.uint32)
+        return cls(read_only(starts.astype(np.uint64)), read_only(indices), values, width)
+
+    @classmethod
+    def of_codes(cls, codes: Array, levels: tuple[int, ...]) -> "SparseBlock":
+        n, count = codes.shape
+        if codes.size and (codes.min() < -1 or (codes >= np.array(levels, np.int32)).any()):
+            raise InputError("a category code is out of range; codes run from -1 to levels - 1")
+        indices = np.add(codes, np.cumsum((0, *levels[:-1])), dtype=np.int32, order="C").ravel()
+        if codes.size and codes.min() < 0:
+            present = codes >= 0
+            starts = np.append(0, present.sum(axis=1).cumsum())
+            return cls.of(starts, indices[present.ravel()], None, sum(levels))
+        return cls.of(np.arange(n + 1) * count, indices, None, sum(levels))
+
+    @property
+    def _parts(self) -> tuple[Array, Array, Array | None]:
+        return self.starts, self.indices, self.values
+
+    @property
+    def n_entries(self) -> int:
+        return int(self.starts[-1] - self.starts[0])
+
+    @property
+    def product_cost(self) -> float:
+        return ENTRY_COST * self.n_entries + 8 * self.n_rows + self.n_columns
+
+    @cached_property
+    def gram_cost(self) -> float:
+        lengths = np.diff(self.starts).astype(np.float64)
+        return 2 * float(np.square(lengths).sum()) + 8 * self.n_columns**2 + self.product_cost
+
+    @property
+    def tile_rows(self) -> int:
+        return max(1, self.n_rows)  # The time goes on scattered columns, which tiles do not help.
+
+    def slice(self, start: int, stop: int) -> "SparseBlock":
+        return SparseBlock(self.starts[start : stop + 1], self.indices, self.values, self.n_columns)
+
+    def take(self, rows: Array) -> "SparseBlock":
+        begins = self.starts[rows].astype(np.int64)
+        lengths = self.starts[rows + 1].astype(np.int64) - begins
+        starts = np.append(0, lengths.cumsum())
+        entries = np.arange(starts[-1]) + (begins - starts[:-1]).repeat(lengths)
+        values = None if self.values is None else self.values[entries]
+        return SparseBlock.of(starts, self.indices[entries], values, self.n_columns)
+
+    def columns(self, chosen: Array) -> "SparseBlock":
+        renumbered = np.full(self.n_columns, -1, np.int32)
+        renumbered[chosen] = np.arange(len(chosen))
+        starts = np.zeros(self.n_rows + 1, np.uint64)
+        indices, values = np.empty(self.n_entries + 1, np.uint32), np.empty(self.n_entries + 1)
+        sparse.keep_columns(*self._parts, renumbered, starts, indices, values)
+        return SparseBlock.of(starts, indices[: starts[-1]], values[: starts[-1]], len(chosen))
+
+    def to_array(self) -> Array:
+        out, entries = np.zeros((self.n_rows, self.n_columns)), slice(*self.starts[[0, -1]])
+        rows = np.arange(self.n_rows).repeat(np.diff(self.starts).astype(np.int64))
+        out[rows, self.indices[entries]] = 1.0 if self.values is None else self.values[entries]
+        return out
+
+    def to_csc(self) -> Any:
+        from scipy.sparse import csr_array
+
+        entries = slice(*self.starts[[0, -1]])
+        values = np.ones(self.n_entries) if self.values is None else self.values[entries]
+        starts = (self.starts - self.starts[0]).astype(
+            np.int32 if len(values) < 2**31 else np.int64
+        )
+        parts = (np.asarray(values, np.float64), self.indices[entries].view(np.int32), starts)
+        return csr_array(parts, shape=(self.n_rows, self.n_columns)).tocsc()
+
+    def times(self, vectors: Floats, constants: Floats | None = None) -> Floats:
+        out = filled(constants, len(vectors), self.n_rows)
+        if len(vectors) == 1:
+            sparse.row_dots(*self._parts, vectors[0], out[0])
+        else:
+            table = _interleave(vectors)
+            sums = aligned_zeros((self.n_rows, table.shape[1]))
+            sparse.row_dots_many(*self._parts, table, sums)
+            out += sums.T[: len(vectors)]
+        return out
+
+    def transposed_times(self, vectors: Floats) -> Floats:
+        if len(vectors) == 1:
+            out = np.zeros((1, self.n_columns))
+            sparse.row_sums(*self._parts, vectors[0], out[0])
+            return out
+        table = _interleave(vectors)
+        sums = aligned_zeros((self.n_columns, table.shape[1]))
+        sparse.row_sums_many(*self._parts, table, sums)
+        return np.ascontiguousarray(sums.T[: len(vectors)])
+
+    def gram(
+        self,
+        rows: Array,
+        weights: Floats,
+        centre: Floats,
+        extra: Floats,
+        first: int = 0,
+        scale: Floats | None = None,
+    ) -> Floats:
+        p, size = self.n_columns, self.n_columns + len(extra)
+        out = np.zeros((size - first, size))
+        sparse.add_pairs(*self._parts, rows, weights, first, out)
+        if first == 0:
+            sparse.fold_over(out, p)
+        weighted = np.zeros((len(extra), self.n_rows))
+        weighted[:, rows if len(rows) < self.n_rows else slice(None)] = extra * weights
+        cross = self.transposed_times(weighted)
+        others = DenseBlock.of(extra[:-1].T)
+        corner = others.gram(np.arange(len(rows)), weights, np.zeros(len(extra) - 1), extra[-1:])
+        if centre.any():
+            # Centring after the product is safe here: columns far from zero are stored dense.
+            sums = cross[-1].copy()
+            cross -= np.outer(corner[-1], centre)
+            out[: p - first, :p] -= np.outer(centre[first:], cross[-1])
+            out[: p - first, :p] -= np.outer(sums[first:], centre)
+        out[p - first :, :p], out[: p - first, p:] = cross, cross.T[first:]
+        out[p - first :, p:] = corner
+        return out
+
+    def row_gram(self, centre: Floats, weights: Floats) -> Floats:
+        by_column, n = self.to_csc(), self.n_rows
+        flipped = SparseBlock.of(by_column.indptr, by_column.indices, by_column.data, n)
+        extra = np.array([centre, np.ones(self.n_columns)])
+        both = flipped.gram(np.arange(self.n_columns), weights, np.zeros(n), extra)
+        return np.asarray(both[:n, :n] - both[n, :n] - both[:n, n, None] + both[n, n])
+
+    def moments(self, weights: Floats, centre: Floats) -> Floats:
+        raw = np.zeros((self.n_columns, 2))
+        sparse.column_moments(*self._parts, read_only(weights), raw)
+        sums = raw[:, 0] - centre * weights.sum()
+        return np.array([sums, raw[:, 1] - centre * (raw[:, 0] + sums)])
+
+    def typical(self, rows: Array) -> Typical:
+        return Typical(np.zeros(self.n_columns), np.zeros(self.n_columns))
+
+
+def _interleave(vectors: Floats) -> Floats:
+    """Vectors as columns, padded so that one entry of X updates whole vector registers."""
+    table = aligned_zeros((vectors.shape[1], -(-len(vectors) // WIDTH) * WIDTH))
+    table[:, : len(vectors)] = vectors.T
+    return table

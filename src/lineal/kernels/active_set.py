@@ -1,0 +1,200 @@
+"""Exact minimisation of a quadratic plus the penalty, by a primal active-set method.
+
+The penalty is piecewise quadratic. Each round picks a *face*, one piece for each coordinate that
+may move, and takes the Newton step on it, stopping wherever a coordinate reaches the end of its
+piece (Osborne, Presnell and Turlach 2000). The face's Cholesky factor is updated, not recomputed.
+"""
+
+from numba import uintp
+
+from lineal.arrays import Array, Floats
+from lineal.kernels import cholesky
+from lineal.kernels.compiling import helper, kernel
+
+# Rows of the `table` of per-coordinate values. The caller fills in the first five.
+L1, L2, LOWER, UPPER, ROOT, RIDGE, SLOPE, FLOOR, CEILING, NEED, BEFORE, GRADIENT = range(12)
+TABLE_ROWS = 12
+# Entries of `state`: slots in use, the alpha inside the factor, rounds lost to its being stale.
+SIZE, FACTOR_ALPHA, WASTED = range(3)
+
+_ROUNDING = 2e-15
+
+
+@helper
+def _move_gradient(matrix: Floats, x: Floats, table: Floats) -> float:
+    """Bring the gradient from the point BEFORE to x. Returns the multiplications spent."""
+    n, spent = len(x), 0.0
+    for j in range(n):
+        change = x[j] - table[BEFORE, j]
+        if change != 0.0:
+            table[BEFORE, j] = x[j]
+            spent += n
+            for i in range(n):
+                table[GRADIENT, i] += change * matrix[j, i]
+    return spent
+
+
+@helper
+def _survey(x: Floats, slope: Floats, alpha: float, noise: float, table: Floats) -> None:
+    """Choose each coordinate's piece, and set NEED to its scaled distance from optimality.
+
+    NEED is negative where the coordinate should stay at its bound or at zero.
+    """
+    for j in range(len(x)):
+        l1, value, root = alpha * table[L1, j], x[j], table[ROOT, j]
+        smooth = table[GRADIENT, j] + alpha * table[L2, j] * value
+        up = smooth + (l1 if value >= 0.0 else -l1)
+        down = smooth - (l1 if value <= 0.0 else -l1)
+        lower, upper = table[LOWER, j], table[UPPER, j]
+        allowed = noise * root + _ROUNDING * (abs(slope[j]) + l1)
+        inside = lower < value < upper and (value != 0.0 or l1 == 0.0)
+        rising = inside or (value < upper and up < -allowed)
+        if root == 0.0 or not (rising or (value > lower and down > allowed)):
+            table[NEED, j] = -1.0
+            continue
+        table[SLOPE, j] = up if rising else down
+        if l1 > 0.0 and (value > 0.0 or (value == 0.0 and rising)):
+            lower = lower if lower > 0.0 else 0.0
+        elif l1 > 0.0:
+            upper = upper if upper < 0.0 else 0.0
+        table[FLOOR, j], table[CEILING, j] = lower, upper
+        excess = abs(table[SLOPE, j]) - allowed
+        table[NEED, j] = excess / root if excess > 0.0 else 0.0
+
+
+@helper
+def _ration_entrants(x: Floats, table: Floats) -> tuple[int, int, float]:
+    """Admit only the neediest newcomers. Returns the face's size, their count, the worst need."""
+    threshold, size, entrants, worst = 0.0, 0, 0, 0.0
+    while True:
+        size, entrants = 0, 0
+        for j in range(len(x)):
+            need = table[NEED, j]
+            if need >= 0.0:
+                worst = need if need > worst else worst
+                if table[FLOOR, j] < x[j] < table[CEILING, j]:
+                    size += 1
+                elif need >= threshold * worst:
+                    entrants += 1
+                else:
+                    table[NEED, j] = -1.0
+        if entrants <= 8 + size // 4 or threshold > 0.9:
+            return size + entrants, entrants, worst
+        threshold += 0.06
+
+
+@helper
+def _descend(
+    factor: Floats, slots: Array, size: int, x: Floats, table: Floats, work: Floats, small: Floats
+) -> tuple[int, int]:
+    """Step to the face's minimum, shedding the coordinates that block. Returns size and solves."""
+    solves = 0
+    while True:
+        solves += 1
+        for i in range(size):
+            work[0, i] = -table[SLOPE, slots[i]] if slots[i] >= 0 else 0.0
+        cholesky.solve(factor, size, work, small)
+        length = 1.0
+        for i in range(size):
+            j, step = slots[i], work[0, i]
+            work[2, i] = 2.0
+            if j >= 0 and step != 0.0:
+                work[2, i] = (table[CEILING if step > 0.0 else FLOOR, j] - x[j]) / step
+                length = work[2, i] if work[2, i] < length else length
+        for i in range(size - 1, -1, -1):
+            j = slots[i]
+            if j >= 0 and work[2, i] <= length:
+                x[j] = table[CEILING if work[0, i] > 0.0 else FLOOR, j]
+                size = cholesky.remove(factor, slots, size, i, work)
+            elif j >= 0:
+                x[j] = min(max(x[j] + length * work[0, i], table[FLOOR, j]), table[CEILING, j])
+                table[SLOPE, j] *= 1.0 - length
+        if length == 1.0 or solves > 32 + 2e8 / (1 + size * size):
+            return size, solves
+
+
+@kernel
+def minimise(
+    matrix: Floats,
+    anchor: Floats,
+    slope: Floats,
+    alpha: float,
+    forcing: float,
+    jitter: float,
+    x: Floats,
+    table: Floats,
+    factor: Floats,
+    slots: Array,
+    state: Floats,
+    work: Floats,
+    small: Floats,
+    corner: Floats,
+) -> bool:
+    """Minimise ``slope @ d + d @ matrix @ d / 2 + alpha * penalty(x)`` over x = anchor + d.
+
+    Starts from x, which must be within bounds, and leaves the quadratic's gradient in the table.
+    ``jitter`` times the diagonal is added inside the factor, so that dependent columns give a long
+    step to the next breakpoint. Returns False when pausing after long work: call again to resume.
+    """
+    n, size, spent = len(x), int(state[SIZE]), 0.0
+    for j in range(n):
+        table[GRADIENT, j], table[BEFORE, j] = slope[j], anchor[j]
+    target, idle, finished, has_ridge = -1.0, 0, True, False
+    for j in range(n):
+        has_ridge |= table[L2, j] > 0.0
+    for _ in range(100 + 2 * n):
+        spent += _move_gradient(matrix, x, table)
+        extent = 0.0
+        for j in range(n):
+            extent += (abs(x[j]) + abs(anchor[j])) * table[ROOT, j]
+        _survey(x, slope, alpha, _ROUNDING * extent, table)
+        face, entrants, worst = _ration_entrants(x, table)
+        if not worst > 0.0 or (entrants == 0 and worst <= target) or idle > 8:
+            break
+        if spent > 1e9:
+            finished = False
+            break
+        target = forcing * worst if target < 0.0 else target
+
+        # Removing a slot costs the square of its distance from the end; compare with starting over.
+        kept, removal = 0, 0.0
+        for i in range(size):
+            if slots[i] >= 0 and table[NEED, slots[i]] >= 0.0:
+                kept += 1
+            elif slots[i] >= 0:
+                removal += (size - i) ** 2
+        drift = alpha / state[FACTOR_ALPHA] if has_ridge and alpha != state[FACTOR_ALPHA] else 1.0
+        state[WASTED] += drift != 1.0
+        if (
+            size == 0
+            or not 0.6 < drift < 1.6
+            or (drift != 1.0 and 40 * state[WASTED] > kept - 60)
+            or size - kept > 8 + kept // 6
+            or size + face - kept > len(slots)
+            or 25 * removal > kept**3
+        ):
+            size, state[FACTOR_ALPHA], state[WASTED], drift = 0, alpha, 0.0, 1.0
+        for i in range(size - 1, -1, -1):
+            if slots[i] >= 0 and table[NEED, slots[i]] < 0.0:
+                size = cholesky.remove(factor, slots, size, i, work)
+            elif slots[i] >= 0:
+                table[NEED, slots[i]] = -1.0  # already in the factor
+        # Newcomers go last, where the ones that turn out wrong are cheap to remove.
+        end = size
+        for newcomers in range(2):
+            for j in range(n):
+                inside = table[FLOOR, j] < x[j] < table[CEILING, j]
+                if table[NEED, j] >= 0.0 and inside != newcomers:
+                    ridge = state[FACTOR_ALPHA] * table[L2, j]
+                    table[RIDGE, j] = ridge + jitter * table[ROOT, j] * table[ROOT, j]
+                    slots[uintp(end)] = j
+                    end += 1
+        while size < end:
+            count = min(cholesky.BATCH, end - size)
+            cholesky.append(matrix, table[RIDGE], factor, slots, size, count, work, small, corner)
+            size += count
+        size, solves = _descend(factor, slots, size, x, table, work, small)
+        spent += solves * size * size
+        idle = idle + 1 if entrants == 0 and solves == 1 and drift == 1.0 else 0
+    state[SIZE] = size
+    return finished

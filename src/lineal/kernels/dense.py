@@ -1,0 +1,177 @@
+"""Products and Gram matrices of dense rows, read in place.
+
+A matrix arrives as flat memory with strides, so one compiled copy serves every memory order.
+"""
+
+import numpy as np
+from numba import uintp
+
+from lineal.arrays import Array, Floats
+from lineal.kernels.compiling import kernel
+from lineal.kernels.simd import DEPTH, WIDTH, combine, dots, outer
+
+_SEGMENT = 1024  # how much of each line is used at a time, so that the vectors stay in cache
+
+
+@kernel
+def line_dots(memory: Array, start: int, stride: int, vectors: Floats, out: Floats) -> None:
+    """``out += vectors @ M.T``, where line i of M starts at ``memory[start + i * stride]``."""
+    count, length = vectors.shape
+    lines = out.shape[1]
+    for j in range(0, length, _SEGMENT):
+        for i in range(0, lines, WIDTH):
+            for v in range(0, count, DEPTH):
+                dots(
+                    (memory, start + i * stride + j, stride),
+                    (vectors, v * length + j, length),
+                    (out, v * lines + i, lines),
+                    min(DEPTH, count - v),
+                    lines - i,
+                    min(_SEGMENT, length - j),
+                )
+
+
+@kernel
+def line_sums(memory: Array, start: int, stride: int, vectors: Floats, out: Floats) -> None:
+    """``out += vectors @ M``, where line i of M starts at ``memory[start + i * stride]``."""
+    count, lines = vectors.shape
+    length = out.shape[1]
+    for j in range(0, length, _SEGMENT):
+        for i in range(0, lines, WIDTH):
+            for v in range(0, count, DEPTH):
+                combine(
+                    (memory, start + i * stride + j, stride),
+                    (vectors, v * lines + i, lines),
+                    (out, v * length + j, length),
+                    min(DEPTH, count - v),
+                    lines - i,
+                    min(_SEGMENT, length - j),
+                )
+
+
+@kernel
+def add_gram(
+    memory: Array,
+    start: int,
+    row_stride: int,
+    column_stride: int,
+    rows: Array,
+    roots: Floats,
+    centre: Floats,
+    scale: Floats,
+    extra: Floats,
+    first: int,
+    panels: Array,
+    out: Floats,
+) -> None:
+    """Add Z'Z to the lower triangle of ``out``, from its row ``first`` on.
+
+    Row k of Z is ``roots[k] * [(X[rows[k]] - centre) * scale, extra[:, k]]``. It is built a few
+    rows at a time in ``panels`` (panel, row, column), whose type sets the precision.
+    """
+    depth, width = panels.shape[1], panels.shape[2]
+    lanes = WIDTH * 8 // panels.itemsize
+    n_columns, size, stride = len(centre), len(centre) + len(extra), out.shape[1]
+    for top in range(0, len(rows), depth):
+        height = min(depth, len(rows) - top)
+        # Unsigned indices spare the check for negative ones, which would stop vectorisation.
+        for left in range(0, n_columns, width):
+            panel, span = left // width, min(width, n_columns - left)
+            if column_stride == 1:
+                for k in range(height):
+                    source, root = start + rows[top + k] * row_stride + left, roots[top + k]
+                    for j in range(span):
+                        value = memory[uintp(source + j)] - centre[uintp(left + j)]
+                        panels[panel, k, j] = value * scale[uintp(left + j)] * root
+            else:
+                for j in range(span):
+                    source = start + (left + j) * column_stride
+                    shift, factor = centre[left + j], scale[left + j]
+                    for k in range(height):
+                        value = memory[uintp(source + rows[uintp(top + k)])] - shift
+                        panels[uintp(panel), k, j] = value * factor * roots[uintp(top + k)]
+        for j in range(n_columns, size):
+            for k in range(height):
+                panels[j // width, k, j % width] = extra[j - n_columns, top + k] * roots[top + k]
+        for band in range(first // width * width, size, 2 * width):
+            for j in range(0, min(size, band + 2 * width), DEPTH * lanes):
+                lowest = max(j, band, first // WIDTH * WIDTH)
+                for i in range(lowest, min(size, band + 2 * width), WIDTH):
+                    outer(
+                        (panels, i // width * depth * width + i % width, width),
+                        (panels, j // width * depth * width + j % width, width),
+                        (out, (i - first // WIDTH * WIDTH) * stride + j, stride),
+                        min(DEPTH, (i - j) // lanes + 1),
+                        height,
+                    )
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: type = np.float64) -> Array:
+    """Zeros that start on a cache line: a vector load across two lines costs double."""
+    size = np.dtype(dtype).itemsize
+    for extent in shape:
+        size *= extent
+    memory = np.zeros(size + 64, np.uint8)
+    skip = -memory.__array_interface__["data"][0] % 64
+    return memory[skip : skip + size].view(dtype).reshape(shape)
+
+
+def gram_buffers(size: int, n_rows: int, first: int, single: bool) -> tuple[Array, Floats]:
+    """The ``panels`` and ``out`` of add_gram. ``out`` starts at ``first``, rounded down."""
+    lanes = 2 * WIDTH if single else WIDTH
+    padded = -(-size // lanes) * lanes
+    # An odd number of vectors to a row spreads the rows over all the cache's sets.
+    width = min(padded | lanes, 5 * DEPTH * lanes)
+    depth = max(1, min(n_rows, 128 if size < 400 else 256))
+    panels = aligned_zeros(
+        (-(-padded // width), depth, width), np.float32 if single else np.float64
+    )
+    return panels, aligned_zeros((padded - first // WIDTH * WIDTH, padded | lanes))
+
+
+@kernel
+def mirror(out: Floats, first: int, size: int) -> None:
+    """Make symmetric the square part of a lower triangle that is stored from row ``first`` on."""
+    for top in range(first, size, 32):
+        for j in range(first, min(size, top + 32)):
+            for i in range(max(top, j + 1), min(size, top + 32)):
+                out[j - first, i] = out[i - first, j]
+
+
+@kernel
+def column_moments(
+    memory: Array,
+    start: int,
+    row_stride: int,
+    column_stride: int,
+    weights: Floats,
+    centre: Floats,
+    out: Floats,
+) -> None:
+    """Add the weighted sums of X - centre to ``out[0]``, and of its squares to ``out[1]``."""
+    if column_stride == 1:
+        for i in range(len(weights)):
+            source, weight = start + i * row_stride, weights[i]
+            for j in range(len(centre)):
+                value = memory[uintp(source + j)] - centre[j]
+                out[0, j] += weight * value
+                out[1, j] += weight * value * value
+    else:
+        for j in range(len(centre)):
+            source, total, squares = start + j * column_stride, 0.0, 0.0
+            for i in range(len(weights)):
+                value = memory[uintp(source + i)] - centre[j]
+                total += weights[i] * value
+                squares += weights[i] * value * value
+            out[0, j] += total
+            out[1, j] += squares
+
+
+@kernel
+def expand(terms: Floats, parents: Array, factors: Array) -> None:
+    """Fill in products: row t of ``terms`` becomes row parents[t] times row factors[t]."""
+    for t in range(len(parents)):
+        parent, factor = parents[t], factors[t]
+        if parent >= 0:
+            for i in range(terms.shape[1]):
+                terms[t, i] = terms[parent, i] * terms[factor, i]

@@ -1,0 +1,46 @@
+"""The penalty's share of a duality gap."""
+
+import numpy as np
+
+from lineal.arrays import Floats
+from lineal.kernels.compiling import kernel
+
+
+@kernel
+def penalty_gap(
+    x: Floats,
+    gradient: Floats,
+    noise: Floats,
+    alpha: float,
+    l1: Floats,
+    l2: Floats,
+    lower: Floats,
+    upper: Floats,
+) -> tuple[float, float]:
+    """Scale the residuals by the largest s <= 1 that makes them dual feasible.
+
+    Returns s and P(x) + P*(v) - v @ x at v = -s * gradient. Each gradient entry is known only to
+    within its ``noise``, and is given that much benefit of the doubt.
+    """
+    shrink, total = 1.0, 0.0
+    for summing in range(2):
+        for j in range(len(x)):
+            value, kink, bend = x[j], alpha * l1[j], alpha * l2[j]
+            least = -np.inf if value <= lower[j] else bend * value + (kink if value > 0 else -kink)
+            most = np.inf if value >= upper[j] else bend * value + (-kink if value < 0 else kink)
+            v = -gradient[j]
+            v = max(v - noise[j], most) if v > most else min(v + noise[j], max(v, least))
+            if not summing:
+                unbounded = upper[j] == np.inf if v > 0 else lower[j] == -np.inf
+                if bend == 0.0 and unbounded and abs(v) * shrink > kink:
+                    shrink = kink / abs(v)
+                continue
+            v *= shrink
+            best = 0.0  # the maximiser in the conjugate P*(v)
+            if abs(v) > kink * (1 + 1e-15):
+                best = np.copysign((abs(v) - kink) / bend, v)
+            best = min(max(best, lower[j]), upper[j])
+            total += kink * (abs(value) - abs(best)) + (value - best) * (
+                bend * (value + best) / 2 - v
+            )
+    return shrink, total

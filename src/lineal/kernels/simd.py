@@ -1,0 +1,242 @@
+"""Register-blocked matrix products, written as Numba intrinsics over LLVM vectors.
+
+BLAS repacks its operands on every call, which on the thin products of regression costs more than
+the arithmetic. These read memory in place, in float32 or float64, and keep WIDTH x DEPTH vectors
+in registers. An operand is a tuple ``(array, offset, stride)``: its line i starts at element
+``offset + i * stride`` of the array's memory, and is contiguous.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils, config
+from numba.extending import intrinsic
+
+_FEATURES = config.CPU_FEATURES
+if _FEATURES is None:
+    _FEATURES = binding.get_host_cpu_features().flatten()
+
+WIDTH = 8 if "+avx512f" in _FEATURES else 4  # float64 lanes; also the lines taken at once
+DEPTH = 3  # WIDTH * DEPTH accumulators fill three quarters of the vector registers
+
+_INDEX, _LANE, _DOUBLE = ir.IntType(64), ir.IntType(32), ir.DoubleType()
+
+
+class _Operand:
+    """Emits loads and stores on the lines of one operand."""
+
+    def __init__(self, context: Any, builder: Any, kind: Any, value: Any) -> None:
+        array, self.offset, self.stride = cgutils.unpack_tuple(builder, value)
+        self.builder = builder
+        self.data = context.make_array(kind[0])(context, builder, array).data
+        self.element = context.get_data_type(kind[0].dtype)
+        self.bits = kind[0].dtype.bitwidth
+
+    def address(self, line: Any, position: Any) -> Any:
+        build = self.builder
+        start = build.add(self.offset, build.mul(_index(line), self.stride))
+        return build.gep(self.data, [build.add(start, _index(position))])
+
+    def load(self, line: Any, position: Any, mask: Any = None, lanes: int = WIDTH) -> Any:
+        vector = ir.VectorType(self.element, lanes)
+        address = self.builder.bitcast(self.address(line, position), vector.as_pointer())
+        if mask is None:
+            return self.builder.load(address, align=1)
+        name = f"llvm.masked.load.v{lanes}f{self.bits}.p0"
+        return _call(self.builder, name, vector, address, _LANE(1), mask, vector(None))
+
+    def store(self, value: Any, line: Any, position: Any, mask: Any = None) -> None:
+        address = self.builder.bitcast(self.address(line, position), value.type.as_pointer())
+        if mask is None:
+            self.builder.store(value, address, align=1)
+        else:
+            name = f"llvm.masked.store.v{value.type.count}f{self.bits}.p0"
+            _call(self.builder, name, ir.VoidType(), value, address, _LANE(1), mask)
+
+    def scalar(self, line: Any, position: Any) -> Any:
+        return self.builder.load(self.address(line, position))
+
+
+def _index(value: Any) -> Any:
+    return _INDEX(value) if isinstance(value, int) else value
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+
+
+def _multiply_add(builder: Any, left: Any, right: Any, total: Any) -> Any:
+    name = f"llvm.fmuladd.v{left.type.count}f{64 if left.type.element == _DOUBLE else 32}"
+    return _call(builder, name, left.type, left, right, total)
+
+
+def _shuffle(builder: Any, left: Any, right: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(left, right, ir.VectorType(_LANE, len(lanes))(lanes))
+
+
+def _splat(builder: Any, value: Any, lanes: int = WIDTH) -> Any:
+    single = builder.insert_element(ir.VectorType(value.type, 1)(ir.Undefined), value, _LANE(0))
+    return _shuffle(builder, single, single, [0] * lanes)
+
+
+def _widen(builder: Any, value: Any) -> Any:
+    wide = ir.VectorType(_DOUBLE, value.type.count)
+    return value if value.type == wide else builder.fpext(value, wide)
+
+
+def _first_lanes(builder: Any, count: Any) -> Any:
+    lanes = ir.VectorType(_INDEX, WIDTH)(list(range(WIDTH)))
+    return builder.icmp_signed("<", lanes, _splat(builder, count))
+
+
+def _along(builder: Any, length: Any) -> Iterator[tuple[Any, Any]]:
+    """Emit a loop body twice: once for the whole vectors of a line, once masked for the rest."""
+    whole = builder.and_(length, _INDEX(-WIDTH))
+    with cgutils.for_range_slice(builder, _INDEX(0), whole, _INDEX(WIDTH)) as (position, _):
+        yield position, None
+    with builder.if_then(builder.icmp_signed("<", whole, length)):
+        yield whole, _first_lanes(builder, builder.sub(length, whole))
+
+
+def _clamped_lines(builder: Any, count: Any) -> list[Any]:
+    """WIDTH line numbers, with those past the end pointed at line 0 so that they can be read."""
+    lines = [_INDEX(line) for line in range(WIDTH)]
+    return [builder.select(builder.icmp_signed("<", i, count), i, _INDEX(0)) for i in lines]
+
+
+def _registers(builder: Any, vector: Any, count: int) -> list[list[Any]]:
+    zero = vector(None)
+    return [[cgutils.alloca_once_value(builder, zero) for _ in range(WIDTH)] for _ in range(count)]
+
+
+def _accumulate(builder: Any, register: Any, left: Any, right: Any) -> None:
+    builder.store(_multiply_add(builder, left, right, builder.load(register)), register)
+
+
+def _sum_each(builder: Any, vectors: list[Any]) -> Any:
+    """One vector whose lane i is the sum of ``vectors[i]``, by a tree of pairwise merges."""
+    even, odd = list(range(0, 2 * WIDTH, 2)), list(range(1, 2 * WIDTH, 2))
+    while len(vectors) > 1:
+        vectors = [
+            builder.fadd(_shuffle(builder, a, b, even), _shuffle(builder, a, b, odd))
+            for a, b in zip(vectors[::2], vectors[1::2], strict=True)
+        ]
+    return vectors[0]
+
+
+def _emit_dots(
+    builder: Any, count: int, matrix: Any, vectors: Any, out: Any, n_lines: Any, length: Any
+) -> None:
+    lines = _clamped_lines(builder, n_lines)
+    sums = _registers(builder, ir.VectorType(_DOUBLE, WIDTH), count)
+    for position, mask in _along(builder, length):
+        factors = [vectors.load(v, position, mask) for v in range(count)]
+        for i, line in enumerate(lines):
+            values = _widen(builder, matrix.load(line, position, mask))
+            for v in range(count):
+                _accumulate(builder, sums[v][i], values, factors[v])
+    mask = _first_lanes(builder, n_lines)
+    for v in range(count):
+        total = _sum_each(builder, [builder.load(register) for register in sums[v]])
+        out.store(builder.fadd(out.load(v, 0, mask), total), v, 0, mask)
+
+
+def _emit_combine(
+    builder: Any, count: int, matrix: Any, vectors: Any, out: Any, n_lines: Any, length: Any
+) -> None:
+    lines = _clamped_lines(builder, n_lines)
+    rows = [vectors.load(v, 0, _first_lanes(builder, n_lines)) for v in range(count)]
+    factors = [[_shuffle(builder, row, row, [i] * WIDTH) for i in range(WIDTH)] for row in rows]
+    for position, mask in _along(builder, length):
+        totals = [out.load(v, position, mask) for v in range(count)]
+        for i, line in enumerate(lines):
+            values = _widen(builder, matrix.load(line, position, mask))
+            totals = [
+                _multiply_add(builder, values, factors[v][i], totals[v]) for v in range(count)
+            ]
+        for v in range(count):
+            out.store(totals[v], v, position, mask)
+
+
+def _emit_outer(builder: Any, count: int, left: Any, right: Any, out: Any, n_lines: Any) -> None:
+    lanes = WIDTH * 64 // left.bits
+    sums = _registers(builder, ir.VectorType(left.element, lanes), count)
+    with cgutils.for_range(builder, n_lines) as loop:
+        values = [right.load(loop.index, v * lanes, lanes=lanes) for v in range(count)]
+        for i in range(WIDTH):
+            factor = _splat(builder, left.scalar(loop.index, i), lanes)
+            for v in range(count):
+                _accumulate(builder, sums[v][i], factor, values[v])
+    for i in range(WIDTH):
+        for v in range(count):
+            total = _widen(builder, builder.load(sums[v][i]))
+            out.store(builder.fadd(out.load(i, v * lanes, lanes=lanes), total), i, v * lanes)
+
+
+def _lower(emit: Callable[..., None], context: Any, builder: Any, call: Any, values: Any) -> Any:
+    """Emit one unrolled copy of a product for each count from 1 to DEPTH."""
+    operands = [_Operand(context, builder, call.args[i], values[i]) for i in range(3)]
+    for count in range(1, DEPTH + 1):
+        with builder.if_then(builder.icmp_signed("==", values[3], _INDEX(count))):
+            emit(builder, count, *operands, *values[4:])
+    return context.get_dummy_value()
+
+
+def _dots(_: Any, matrix: Any, vectors: Any, out: Any, count: Any, lines: Any, length: Any) -> Any:
+    """``out[v, i] += matrix[i, :length] @ vectors[v]`` for v < count, i < min(lines, WIDTH)."""
+    return types.void(matrix, vectors, out, *[types.int64] * 3), partial(_lower, _emit_dots)
+
+
+def _combine(
+    _: Any, matrix: Any, vectors: Any, out: Any, count: Any, lines: Any, length: Any
+) -> Any:
+    """``out[v, :length] += vectors[v, i] * matrix[i]`` for v < count, i < min(lines, WIDTH)."""
+    return types.void(matrix, vectors, out, *[types.int64] * 3), partial(_lower, _emit_combine)
+
+
+def _outer(_: Any, left: Any, right: Any, out: Any, count: Any, lines: Any) -> Any:
+    """``out[i, j] += left[:lines, i] @ right[:lines, j]`` for i < WIDTH, j in count vectors."""
+    return types.void(left, right, out, types.int64, types.int64), partial(_lower, _emit_outer)
+
+
+def _lower_sparse_row(scatter: bool, context: Any, builder: Any, call: Any, values: Any) -> Any:
+    table, row = (_Operand(context, builder, call.args[i], values[i]) for i in range(2))
+
+    def read(argument: int, k: Any, kind: Any) -> Any:
+        array = context.make_array(call.args[argument])(context, builder, values[argument])
+        value = builder.load(builder.gep(array.data, [k]))
+        return context.cast(builder, value, call.args[argument].dtype, kind)
+
+    vector = cgutils.alloca_once_value(builder, row.load(0, 0))
+    with cgutils.for_range_slice(builder, values[4], values[5], _INDEX(1)) as (k, _):
+        line = read(2, k, types.int64)
+        entry = _DOUBLE(1.0) if call.args[3] == types.none else read(3, k, types.float64)
+        factor, stored = _splat(builder, entry), table.load(line, 0)
+        if scatter:
+            table.store(_multiply_add(builder, factor, builder.load(vector), stored), line, 0)
+        else:
+            _accumulate(builder, vector, factor, stored)
+    if not scatter:
+        row.store(builder.load(vector), 0, 0)
+    return context.get_dummy_value()
+
+
+def _gather(_: Any, table: Any, row: Any, indices: Any, values: Any, start: Any, stop: Any) -> Any:
+    """``row[0, :WIDTH] += values[k] * table[indices[k], :WIDTH]`` for k from start to stop."""
+    return types.void(table, row, indices, values, start, stop), partial(_lower_sparse_row, False)
+
+
+def _scatter(_: Any, table: Any, row: Any, indices: Any, values: Any, start: Any, stop: Any) -> Any:
+    """``table[indices[k], :WIDTH] += values[k] * row[0, :WIDTH]`` for k from start to stop."""
+    return types.void(table, row, indices, values, start, stop), partial(_lower_sparse_row, True)
+
+
+gather_rows: Callable[..., None] = intrinsic(_gather)
+scatter_rows: Callable[..., None] = intrinsic(_scatter)
+dots: Callable[..., None] = intrinsic(_dots)
+combine: Callable[..., None] = intrinsic(_combine)
+outer: Callable[..., None] = intrinsic(_outer)

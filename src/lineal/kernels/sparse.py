@@ -1,0 +1,128 @@
+"""Products and Gram matrices of compressed sparse rows.
+
+Row i holds entries ``starts[i]`` to ``starts[i + 1]``. Where ``values`` is None every entry is 1,
+which is how category codes are stored. Indices are unsigned, to spare the check for negative ones.
+"""
+
+import numpy as np
+from numba import uintp
+
+from lineal.arrays import Array, Floats
+from lineal.kernels.compiling import helper, kernel
+from lineal.kernels.simd import WIDTH, gather_rows, scatter_rows
+
+
+@helper
+def _entry(values: Array | None, k: int) -> float:
+    return 1.0 if values is None else np.float64(values[k])
+
+
+@kernel
+def row_dots(starts: Array, indices: Array, values: Array | None, x: Floats, out: Floats) -> None:
+    """``out += X @ x``."""
+    for i in range(len(out)):
+        total = 0.0
+        for k in range(starts[i], starts[i + 1]):
+            total += _entry(values, k) * x[indices[k]]
+        out[i] += total
+
+
+@kernel
+def row_sums(starts: Array, indices: Array, values: Array | None, r: Floats, out: Floats) -> None:
+    """``out += r @ X``."""
+    for i in range(len(r)):
+        factor = r[i]
+        for k in range(starts[i], starts[i + 1]):
+            out[indices[k]] += _entry(values, k) * factor
+
+
+@kernel
+def row_dots_many(
+    starts: Array, indices: Array, values: Array | None, x: Floats, out: Floats
+) -> None:
+    """``out += X @ x``, where x and out have a multiple of WIDTH columns."""
+    count = x.shape[1]
+    for i in range(len(out)):
+        for v in range(0, count, WIDTH):
+            gather_rows(
+                (x, v, count), (out, i * count + v, 0), indices, values, starts[i], starts[i + 1]
+            )
+
+
+@kernel
+def row_sums_many(
+    starts: Array, indices: Array, values: Array | None, r: Floats, out: Floats
+) -> None:
+    """``out += X.T @ r``, where r and out have a multiple of WIDTH columns."""
+    count = r.shape[1]
+    for i in range(len(r)):
+        for v in range(0, count, WIDTH):
+            scatter_rows(
+                (out, v, count), (r, i * count + v, 0), indices, values, starts[i], starts[i + 1]
+            )
+
+
+@kernel
+def column_moments(
+    starts: Array, indices: Array, values: Array | None, weights: Floats, out: Floats
+) -> None:
+    """Add each column's weighted sum to ``out[:, 0]`` and sum of squares to ``out[:, 1]``."""
+    for i in range(len(weights)):
+        weight = weights[i]
+        for k in range(starts[i], starts[i + 1]):
+            j, value = indices[k], _entry(values, k)
+            out[j, 0] += weight * value
+            out[j, 1] += weight * value * value
+
+
+@kernel
+def add_pairs(
+    starts: Array,
+    indices: Array,
+    values: Array | None,
+    rows: Array,
+    weights: Floats,
+    first: int,
+    out: Floats,
+) -> None:
+    """Add rows ``first`` onwards of X'WX to ``out``.
+
+    When ``first`` is 0, each pair of entries is met once and lands on one side of the diagonal.
+    """
+    for position in range(len(rows)):
+        start, stop = starts[rows[position]], starts[rows[position] + 1]
+        for a in range(start, stop):
+            if indices[a] >= first:
+                line, factor = uintp(indices[a] - first), weights[position] * _entry(values, a)
+                for b in range(start, a + uintp(1) if first == 0 else stop):
+                    out[line, indices[b]] += factor * _entry(values, b)
+
+
+@kernel
+def fold_over(out: Floats, size: int) -> None:
+    """Give both sides of the diagonal the sum of what add_pairs left on each."""
+    for top in range(0, size, 32):
+        for j in range(min(size, top + 32)):
+            for i in range(max(top, j + 1), min(size, top + 32)):
+                out[i, j] = out[j, i] = out[i, j] + out[j, i]
+
+
+@kernel
+def keep_columns(
+    starts: Array,
+    indices: Array,
+    values: Array | None,
+    renumbered: Array,
+    new_starts: Array,
+    new_indices: Array,
+    new_values: Floats,
+) -> None:
+    """Copy the entries whose column has a new number (not -1). Needs room for one spare entry."""
+    size = new_starts[0]
+    for i in range(len(starts) - 1):
+        for k in range(starts[i], starts[i + 1]):
+            # Writing first and keeping afterwards avoids a branch that cannot be predicted.
+            column = renumbered[indices[k]]
+            new_indices[size], new_values[size] = column, _entry(values, k)
+            size += uintp(column >= 0)
+        new_starts[i + 1] = size

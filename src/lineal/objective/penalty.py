@@ -1,0 +1,85 @@
+"""The penalty, as arrays: ridge, lasso, factors, standardisation and bounds are all one case."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lineal.arrays import Array, Floats
+from lineal.kernels.optimality import penalty_gap
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """``alpha * sum(l1 * |x| + l2 / 2 * x**2)``, for x between ``lower`` and ``upper``."""
+
+    table: Floats  # rows l1, l2, lower and upper; one column for each coordinate
+
+    @property
+    def l1(self) -> Floats:
+        return self.table[0]  # type: ignore[no-any-return]
+
+    @property
+    def l2(self) -> Floats:
+        return self.table[1]  # type: ignore[no-any-return]
+
+    @property
+    def lower(self) -> Floats:
+        return self.table[2]  # type: ignore[no-any-return]
+
+    @property
+    def upper(self) -> Floats:
+        return self.table[3]  # type: ignore[no-any-return]
+
+    def __getitem__(self, coordinates: Array | slice) -> "Penalty":
+        return Penalty(np.ascontiguousarray(self.table[:, coordinates]))
+
+    @cached_property
+    def movable(self) -> Array:
+        """The coordinates that the bounds do not pin."""
+        return self.lower < self.upper
+
+    @cached_property
+    def bounded(self) -> Array:
+        """The movable coordinates that have a bound."""
+        return self.movable & ((self.lower > -np.inf) | (self.upper < np.inf))
+
+    @cached_property
+    def restricted(self) -> bool:
+        """Whether any coordinate is bounded or pinned."""
+        return bool(np.isfinite(self.table[2:]).any())
+
+    @cached_property
+    def has_l1(self) -> bool:
+        return bool(self.l1.any())
+
+    def unpenalised(self, alpha: float) -> Array:
+        """The movable coordinates that cost nothing at this alpha."""
+        return self.movable & (alpha * (self.l1 + self.l2) == 0)
+
+    def is_smooth(self, alpha: float) -> bool:
+        """Whether there is no kink and no bound to run into."""
+        return not (alpha > 0 and self.has_l1) and not self.bounded.any()
+
+    def value(self, x: Floats) -> Floats:
+        """The penalty at alpha = 1, for each row of x."""
+        ridge = (x * self.l2 * x).sum(axis=-1) / 2
+        return np.asarray(ridge + np.abs(x) @ self.l1 if self.has_l1 else ridge)
+
+    def clip(self, x: Floats) -> Floats:
+        return np.minimum(np.maximum(x, self.lower), self.upper)
+
+    def pull(self, x: Floats, gradient: Floats) -> Floats:
+        """How hard the loss pulls each coordinate in a direction that its bounds allow."""
+        up = np.where(x < self.upper, -gradient, 0.0)
+        return np.maximum(np.maximum(up, np.where(x > self.lower, gradient, 0.0)), 0.0)
+
+    def duality_gap(
+        self, alpha: float, x: Floats, loss: float, gradient: Floats, noise: Floats
+    ) -> float:
+        """A bound on the squared-error objective's excess over its minimum.
+
+        The dual point is the residuals times s <= 1, which costs (1 - s)**2 times the loss.
+        """
+        shrink, gap = penalty_gap(x, gradient, noise, alpha, *self.table)
+        return max(gap, 0.0) + (1 - shrink) ** 2 * loss

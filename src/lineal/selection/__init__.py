@@ -1,0 +1,23 @@
+"""Choosing among models: cross-validation, leave-one-out, curves and the verdict."""
+
+from lineal.selection.cross_validation import (
+    CrossValidation,
+    Folds,
+    OuterFit,
+    Split,
+    choose,
+    cross_validate,
+    nested_score,
+)
+from lineal.selection.leave_one_out import leave_one_out
+
+__all__ = [
+    "CrossValidation",
+    "Folds",
+    "OuterFit",
+    "Split",
+    "choose",
+    "cross_validate",
+    "leave_one_out",
+    "nested_score",
+]

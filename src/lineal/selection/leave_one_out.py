@@ -1,0 +1,131 @@
+"""Exact leave-one-out residuals of ridge regression, for every alpha from one decomposition.
+
+Leaving row i out turns its residual e into e / (1 - h), where h is its leverage. The penalty on
+the *summed* loss stays fixed, and so does any standardisation.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lineal.arrays import Floats
+from lineal.data import Rows
+from lineal.data.dense import DenseBlock
+from lineal.data.threads import quiet_blas
+from lineal.errors import InputError
+from lineal.passes.design import Centring, Predictor
+from lineal.passes.moments import targets
+from lineal.solvers import Fitter
+from lineal.solvers.least_squares import MomentSolver
+from lineal.solvers.problem import Problem
+from lineal.solvers.quadratic import MAX_GRAM
+from lineal.solvers.row_space import RowSpace
+from lineal.solvers.spectrum import RidgeSpectrum
+
+
+class LeaveOneOut(NamedTuple):
+    errors: Floats  # (alphas, targets): the weighted mean of the squared residuals
+    residuals: Floats | None  # (alphas, targets, rows), if asked for: y less its prediction
+
+
+def leave_one_out(fitter: Fitter, alphas: Floats, keep_residuals: bool = False) -> LeaveOneOut:
+    """For a fitter with a ridge penalty and no bounds, and positive alphas."""
+    problem, data = fitter.problem, fitter.data
+    if not problem.penalty.is_smooth(1.0) or not problem.column_penalty.movable.all():
+        raise InputError("leave-one-out has no exact form with bounds; give cv a number of folds")
+    if min(data.n_rows if data.resident else data.n_columns, data.n_columns) > MAX_GRAM // 2:
+        raise InputError(
+            f"leave-one-out needs the rows or the columns to number at most {MAX_GRAM // 2:,}; give cv a number of folds"
+        )
+    with np.errstate(all="ignore"):
+        if data.resident is not None and data.n_columns >= problem.totals.rows:
+            sums, pieces = _summarise(
+                _wide_residuals(problem, alphas), data.resident, keep_residuals
+            )
+        else:
+            task = partial(_tall_task, _tall_residuals(problem, alphas), keep_residuals)
+            with quiet_blas:
+                sums, pieces = data.reduce(task, 3 * data.size.gram_cost)
+    return LeaveOneOut(
+        sums / problem.totals.weight, np.concatenate(pieces, axis=2) if pieces else None
+    )
+
+
+def _summarise(residuals: Floats, rows: Rows, keep: bool) -> tuple[Floats, list[Floats]]:
+    return np.square(residuals) @ rows.weights, [residuals] if keep else []
+
+
+def _tall_task(
+    residuals: Callable[[Rows], Floats], keep: bool, rows: Rows
+) -> tuple[Floats, list[Floats]]:
+    n, step = rows.block.n_rows, 504
+    tiles = (rows.slice(top, min(n, top + step)) for top in range(0, n, step))
+    parts = [_summarise(residuals(tile), tile, keep) for tile in tiles]
+    return np.sum([sums for sums, _ in parts], axis=0), [
+        piece for _, kept in parts for piece in kept
+    ]
+
+
+class _TallResiduals(NamedTuple):
+    rotate: Predictor  # rows to the basis in which every alpha's system is diagonal
+    shrinkage: Floats  # (alphas, basis)
+    coefs: Floats  # (alphas * targets, basis)
+    levels: Floats
+    base_leverage: float
+    weight: float
+
+    def __call__(self, rows: Rows) -> Floats:
+        rotated = self.rotate.margins(rows._replace(offset=None))[:, 0]
+        fitted = (
+            DenseBlock.of(rotated.T)
+            .times(self.coefs)
+            .reshape(len(self.shrinkage), len(self.levels), -1)
+        )
+        leverage = DenseBlock.of(np.square(rotated, out=rotated).T).times(self.shrinkage)
+        leverage = (leverage + self.base_leverage) * (rows.weights / self.weight)
+        return np.asarray((targets(rows) - self.levels[:, None] - fitted) / (1 - leverage[:, None]))
+
+
+def _tall_residuals(problem: Problem, alphas: Floats) -> _TallResiduals:
+    solver, p = MomentSolver(problem), problem.data.n_columns
+    live = np.flatnonzero(~solver.quadratic.dead)
+    spectrum = RidgeSpectrum.of(
+        solver.matrix[np.ix_(live, live)], problem.column_penalty.l2[live], alphas
+    )
+    if spectrum is None:
+        raise InputError(
+            "the columns are too nearly dependent for leave-one-out at the smallest alpha; "
+            "give cv a number of folds, raise that alpha, or centre and scale the inputs"
+        )
+    basis = np.zeros((len(live), 1, p + 1))
+    basis[:, 0, live] = spectrum.basis
+    shrinkage = spectrum.shrinkage(alphas)
+    coefs = shrinkage[:, None] * (solver.matrix[p:, live] @ spectrum.basis.T)
+    rotate = Predictor(basis, Centring.at(solver.pivot[:p], problem.data.typical))
+    flat: Any = coefs.reshape(coefs.shape[0] * coefs.shape[1], -1)
+    return _TallResiduals(
+        rotate,
+        shrinkage,
+        flat,
+        solver.pivot[p:],
+        float(problem.fit_intercept),
+        problem.totals.weight,
+    )
+
+
+def _wide_residuals(problem: Problem, alphas: Floats) -> Floats:
+    """With P the inverse of the rows-by-rows system, less the columns set aside: (P y)_i / P_ii."""
+    space = RowSpace(problem, problem.column_penalty.l2)
+    values, vectors = space.diagonalise()
+    residuals = np.zeros((len(alphas), space.y.shape[1], problem.data.n_rows))
+    columns, y, squares = vectors.T @ space.columns, vectors.T @ space.y, np.square(vectors)
+    for out, alpha in zip(residuals, alphas, strict=True):
+        inverse = 1 / (values + alpha)
+        solved = vectors @ (columns * inverse[:, None])
+        aside = space.eliminate(solved, space.columns)
+        duals = vectors @ (y * inverse[:, None]) - solved @ (aside @ space.y)
+        diagonal = squares @ inverse - (solved * aside.T).sum(axis=1)
+        out[:, space.counted] = duals.T / diagonal / space.roots
+    return residuals

@@ -1,0 +1,341 @@
+"""The path driver: from a data set and settings to solutions in the user's units."""
+
+import warnings
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from lineal.arrays import Array, Floats
+from lineal.data import Dataset
+from lineal.data.threads import quiet_blas
+from lineal.errors import ConvergenceWarning, InputError
+from lineal.passes.design import Centring
+from lineal.passes.moments import Moments
+from lineal.passes.summaries import Totals, require_finite, require_sane_scale, totals
+from lineal.solvers import routes
+from lineal.solvers.least_squares import MomentSolver
+from lineal.solvers.model import LinearModel, Path
+from lineal.solvers.newton import Goal
+from lineal.solvers.problem import IllConditioned, Problem
+from lineal.solvers.routes import Outcome
+from lineal.solvers.separation import culprits
+from lineal.solvers.settings import PROMISE, Settings
+
+Start = tuple[Floats, Any]  # coefficients and intercepts, in the data's units
+
+
+class Fitter:
+    """Fits one data set, remembering what its passes found for the next call."""
+
+    def __init__(self, data: Dataset, settings: Settings, moments: Moments | None = None) -> None:
+        self.data, self.settings, self.moments = data, settings, moments
+        self.goal = Goal(min(settings.tol, PROMISE), settings.max_iter)
+        self.reads_seen = data.reads[0]
+
+    @cached_property
+    def totals(self) -> Totals:
+        if self.moments is not None:
+            means = self.moments.means[self.data.n_columns :]
+            return Totals(self.data.n_rows, self.moments.weight, means, False)
+        found, loss = totals(self.data, self.settings.loss.categorical), self.settings.loss
+        if loss.categorical and not found.average.all():
+            name = self.data.class_name(int(np.argmin(found.average)))
+            lone = np.count_nonzero(found.average) == 1
+            raise InputError(
+                f"y has only one class, {self.data.class_name(int(np.argmax(found.average)))}; a classifier needs at least 2 classes"
+                if lone
+                else f"class {name} has no rows with a positive weight; drop the class or give it rows"
+            )
+        if loss.categorical and not loss.output_per_class and len(found.average) > 2:
+            raise InputError("the binomial family takes y of 0 and 1; use the multinomial family")
+        return found
+
+    @cached_property
+    def problem(self) -> Problem:
+        data, settings, p = self.data, self.settings, self.data.n_columns
+        typical = data.typical
+        require_sane_scale(data)
+        centring = (
+            Centring.at(typical.centre, typical)
+            if settings.fit_intercept
+            else Centring(np.zeros(p))
+        )
+        problem = Problem(
+            data,
+            settings.loss,
+            self.totals,
+            settings.penalty(p),
+            centring,
+            settings.fit_intercept,
+            known_moments=self.moments,
+        )
+        if settings.standardize:
+            if settings.loss.quadratic and routes.moments_pay(problem, 1, smooth=False):
+                _ = problem.moments
+            means, variances = problem.spread
+            if not settings.fit_intercept:  # Standardising still centres the columns.
+                centring = Centring.at(
+                    means * (True if settings.scaled is None else settings.scaled), typical
+                )
+            problem = replace(
+                problem, column_penalty=settings.penalty(p, variances), centring=centring
+            )
+        return problem
+
+    @property
+    def n_targets(self) -> int:
+        """The columns of a two-dimensional y, else 0."""
+        return self.data.n_targets
+
+    def _quiet(self) -> AbstractContextManager[Any]:
+        return quiet_blas if self.data.size.product_cost > 1e5 else nullcontext()
+
+    def grid(self, count: int, ratio: float | None = None) -> Floats:
+        """``count`` alphas, falling geometrically from the first that selects nothing.
+
+        Ridge never selects nothing, so its grid starts where every direction is shrunk tenfold.
+        """
+        if count < 1:
+            raise InputError(f"alphas must be a count of 1 or more, or the values; not {count}")
+        if ratio is not None and not 0 < ratio < 1:
+            raise InputError(
+                f"the ratio of the last alpha to the first must be between 0 and 1, not {ratio}"
+            )
+        problem, penalty = self.problem, self.problem.column_penalty
+        with self._quiet(), np.errstate(all="ignore"):
+            if penalty.has_l1:
+                if problem.loss.quadratic and routes.moments_pay(problem, count, smooth=False):
+                    _ = problem.moments
+                top = max(fitter._largest_alpha() for fitter in self._each_target())
+                ratio = ratio or (1e-3 if problem.totals.rows > self.data.n_columns else 1e-2)
+            else:
+                shrunk = penalty.l2 > 0
+                top = 10 * float((problem.spread[1][shrunk] / penalty.l2[shrunk]).sum())
+                top, ratio = top / (4 if problem.loss.categorical else 1), ratio or 1e-7
+        return (top or 1.0) * ratio ** np.linspace(0, 1, count)
+
+    def _largest_alpha(self) -> float:
+        problem, penalty = self.problem, self.problem.column_penalty
+        x = problem.origin()
+        if (penalty.movable & (penalty.l1 == 0)).any() or problem.totals.has_offset:
+            x = self._fit_free_columns()[0]
+        if problem.known_moments is None:
+            gradient = problem.shaped(problem.evaluate(x[None]).gradient[0])[:, :-1]
+            require_finite(self.data, gradient)
+        else:
+            matrix, p = MomentSolver(problem).matrix, self.data.n_columns
+            gradient = (matrix[:p, :p] @ x[:p] - matrix[p, :p])[None]
+        pull = penalty.pull(problem.shaped(x)[:, :-1], gradient).max(axis=0)
+        # Just above the threshold, so that rounding cannot let the first column in.
+        return float((pull / penalty.l1)[penalty.l1 > 0].max()) * (1 + 1e-12)
+
+    def _fit_free_columns(self) -> tuple[Floats, Floats | None]:
+        """The fit with every penalised column held at zero, and any direction that separates it."""
+        problem = self.problem
+        held = problem.column_penalty.l1 + problem.column_penalty.l2 > 0
+        kept = np.flatnonzero(~held | (problem.column_penalty.clip(0 * held) != 0))
+        part, x = problem.pinned(held), np.zeros((2, problem.outputs, len(held) + 1))
+        if problem.data.resident is None or problem.known_moments is not None:
+            kept = np.arange(len(held))
+        else:
+            part = part.select(kept)
+        outcome = routes.solve(
+            part, np.zeros(1), None, Goal(1e-12, vouch=False), np.ones(len(kept))
+        )
+        kept = kept if outcome.solutions.columns is None else kept[outcome.solutions.columns]
+        x[0][:, np.append(kept, -1)] = outcome.solutions.x[0].reshape(problem.outputs, -1)
+        if outcome.separating is None:
+            return x[0].ravel(), None
+        x[1][:, np.append(kept, -1)] = outcome.separating.reshape(problem.outputs, -1)
+        return x[0].ravel(), x[1].ravel()
+
+    def _each_target(self) -> list["Fitter"]:
+        if not self.n_targets:
+            return [self]
+        known = self.problem.known_moments
+        return [
+            Fitter(
+                self.data.target(t), self.settings, None if known is None else known.of_target(t)
+            )
+            for t in range(self.n_targets)
+        ]
+
+    def path(self, alphas: Any, start: Start | None = None) -> Path:
+        """Solve every alpha; the path keeps their order. Says nothing aloud: see ``problems``."""
+        values = _checked(self.grid(alphas) if isinstance(alphas, Integral) else alphas)
+        falling, order = values, None
+        if len(values) > 1 and not (values[1:] < values[:-1]).all():
+            rising, order = np.unique(values, return_inverse=True)
+            falling, order = rising[::-1].copy(), len(rising) - 1 - order
+        groups = [falling] if falling[-1] > 0 or len(falling) == 1 else [falling[:-1], falling[-1:]]
+        with self._quiet(), np.errstate(all="ignore"):
+            paths = [
+                self._solve_targets(group, start) if self.n_targets else self._solve(group, start)
+                for group in groups
+            ]
+        path = paths[0] if len(paths) == 1 else Path.join(paths)
+        path.passes, self.reads_seen = self.data.reads[0] - self.reads_seen, self.data.reads[0]
+        return path if order is None else path.take(order)
+
+    def _solve_targets(self, alphas: Floats, start: Start | None) -> Path:
+        """Several targets share one pass and one factor, unless the columns need more care."""
+        problem = self.problem
+        if routes.moments_pay(
+            problem, len(alphas) * self.n_targets * 3, problem.penalty.is_smooth(alphas[0])
+        ):
+            solver = MomentSolver(problem)
+            try:
+                outcomes = [
+                    routes.by_moments(problem, solver, alphas, None, self.goal, t)
+                    for t in range(self.n_targets)
+                ]
+            except IllConditioned:
+                paths = [fitter._solve_precisely(alphas) for fitter in self._each_target()]
+                return Path.join(paths, targets=True)
+            return Path.join([self._as_path(alphas, outcome) for outcome in outcomes], targets=True)
+        starts = (
+            [None] * self.n_targets
+            if start is None
+            else zip(start[0], np.broadcast_to(start[1], self.n_targets), strict=True)
+        )
+        pairs = zip(self._each_target(), starts, strict=True)
+        return Path.join([fitter._solve(alphas, first) for fitter, first in pairs], targets=True)
+
+    @cached_property
+    def norm(self) -> Floats:
+        """Weights of the squared slopes whose sum is least, where several solutions tie."""
+        variances = self.problem.spread[1] if self.settings.standardize else None
+        plain = Settings(l1_ratio=0.0, scaled=self.settings.scaled)
+        return plain.penalty(self.data.n_columns, variances).l2
+
+    def _solve(self, alphas: Floats, start: Start | None) -> Path:
+        problem, x = self.problem, None
+        if start is not None:
+            slopes = np.reshape(start[0], (problem.outputs, -1))
+            x = np.column_stack([slopes, np.ravel(start[1]) + slopes @ problem.centring.centre])
+            x = problem.penalty.clip(x.ravel())
+        try:
+            outcome = routes.solve(
+                problem, alphas, x, self.goal, self.norm if alphas[0] == 0 else alphas[:0]
+            )
+        except IllConditioned:
+            return self._solve_precisely(alphas)
+        if (
+            self.settings.penalty_factor is not None
+            and alphas[0] > 0
+            and problem.loss.categorical
+            and problem.column_penalty.unpenalised(1.0).any()
+        ):
+            outcome = outcome._replace(separating=self._fit_free_columns()[1])
+        return self._as_path(alphas, outcome)
+
+    def _solve_precisely(self, alphas: Floats) -> Path:
+        from lineal.solvers.precise import Precise
+
+        problem = self.problem
+        found = (
+            Precise(problem, self.norm).solve(alphas, self.goal)
+            if routes.gram_fits(problem)
+            else None
+        )
+        if found is None:
+            outcome = routes.solve(
+                problem, alphas, None, self.goal._replace(vouch=False), self.norm
+            )
+            path = self._as_path(alphas, outcome)
+            path.converged[:] = False
+            path.problems.append(
+                "the columns are so nearly dependent that the optimum cannot be confirmed; "
+                "centre and scale the inputs, drop redundant columns, or raise alpha"
+            )
+            return path
+        outcome, models, doubtful = found
+        path = self._as_path(alphas, outcome, models)
+        if doubtful:
+            path.converged[:] = False
+            path.problems.append(
+                "the columns differ from combinations of each other by little more than rounding, so part of the "
+                "fit may be lost; for powers of a column, pass the column itself with degree=, or centre it first"
+            )
+        return path
+
+    def _as_path(
+        self, alphas: Floats, outcome: Outcome, models: list[LinearModel] | None = None
+    ) -> Path:
+        """``models`` come from the precise route, whose solutions are in raw units already."""
+        problem, solutions, p = self.problem, outcome.solutions, self.data.n_columns
+        columns = np.arange(p) if solutions.columns is None else solutions.columns
+        x = solutions.x.reshape(len(alphas), problem.outputs, -1)
+        slopes, levels = x[:, :, :-1], x[:, :, -1]
+        if models is None:
+            levels = levels - slopes @ problem.centring.centre[columns]
+        if problem.outputs > 1 and problem.fit_intercept:
+            levels = levels - levels.mean(axis=1, keepdims=True)
+        converged, problems = solutions.gaps <= max(self.goal.tol, 1e-12), []
+        if outcome.separating is not None:
+            converged[:] = False
+            problems.append(self._separation_message(outcome.separating, columns))
+        elif not converged.all():
+            worst, limit = int(np.argmin(converged)), self.settings.max_iter
+            remedy = "raise max_iter" if limit else "raise alpha, or centre and scale the columns"
+            problems.append(
+                f"the fit at alpha {alphas[worst]:.3g} stopped with a relative gap of "
+                f"{solutions.gaps[worst]:.2g} after {solutions.steps[worst]} steps; {remedy}"
+            )
+        return Path(
+            alphas,
+            solutions.gaps,
+            converged,
+            solutions.steps,
+            columns,
+            slopes,
+            levels,
+            p,
+            problem.loss.output_per_class,
+            outcome.engine,
+            rank=outcome.rank,
+            problems=problems,
+            polynomial=self.data.polynomial,
+            stable=dict(enumerate(models or ())),
+        )
+
+    def _separation_message(self, direction: Floats, columns: Array) -> str:
+        slopes, names = (
+            direction.reshape(self.problem.outputs, -1)[:, :-1],
+            self.data.column_names(),
+        )
+        columns = columns if slopes.shape[1] == len(columns) else np.arange(len(names))
+        found = [repr(names[j]) for j in columns[culprits(slopes, self.problem.spread[1][columns])]]
+        listed = ", ".join(found[:6]) + (f" and {len(found) - 6} more" if len(found) > 6 else "")
+        return (
+            f"separation: the classes of some or all rows are told apart perfectly by {listed}, so no "
+            "finite optimum exists; add a penalty, use Firth's correction, or drop or merge those columns"
+        )
+
+
+def _checked(alphas: Any) -> Floats:
+    try:
+        values = np.array(alphas, np.float64, ndmin=1)
+    except (TypeError, ValueError):
+        values = np.empty(0)
+    if values.ndim != 1 or not len(values) or not (values.min() >= 0 and values.max() < np.inf):
+        raise InputError(
+            f"alphas must be a count, or finite values of zero or more; not {alphas!r}"
+        )
+    return values
+
+
+def announce(problems: list[str]) -> None:
+    for text in dict.fromkeys(problems):
+        warnings.warn(text, ConvergenceWarning, stacklevel=4)
+
+
+def solve_path(data: Dataset, settings: Settings, alphas: Any, start: Start | None = None) -> Path:
+    """The path over ``alphas`` (values, or a count), with a warning for any point that fell short."""
+    path = Fitter(data, settings).path(alphas, start)
+    announce(path.problems)
+    return path

@@ -1,0 +1,180 @@
+"""Newton steps from a stored Hessian, which may be sampled, in float32, or from an earlier point."""
+
+import numpy as np
+
+from lineal.arrays import Floats
+from lineal.passes.gradient import HessianRequest
+from lineal.solvers.newton import Engine, Step
+from lineal.solvers.problem import SMALL_COST, Evaluation, IllConditioned, Problem
+from lineal.solvers.quadratic import JITTER, Quadratic
+
+# The gain expected by a Hessian that is c times too stiff is at most c times too small. Stale
+# Hessians are renewed long before they are this wrong, and a sample of 1 row in c cannot be.
+GUARD = 20.0
+_SINGLE_JITTER = 2e-6
+
+
+class GramEngine(Engine):
+    name = "newton"
+    # Newton's gain falls fast near an optimum. A slow fall means that the curvature is fading, as
+    # it does while one extreme row is being fitted, and that more may lie beyond.
+    caution = 1e3
+
+    def __init__(self, problem: Problem, exact: bool = False) -> None:
+        super().__init__(problem)
+        n, size = problem.totals.rows, problem.size
+        self.always_fresh = exact
+        self.batch = 1 if exact else max(1, min(9, 45 // problem.outputs))
+        large = problem.hessian_cost > SMALL_COST and n > 10 * size
+        dense = problem.data.size.product_cost >= problem.data.n_rows * problem.data.n_columns
+        self.single = large and dense
+        # Rows in a sampled Hessian. Its error falls as sqrt(size / rows).
+        self.sample = max(100.0 * size, n / 10) if large and dense else np.inf
+        self.quadratic: Quadratic | None = None
+        self.stale, self.age, self.alpha, self.bend, self.count = True, 0, np.inf, 0.0, 1
+        self.recent_bend = 0.0
+        self.known_dead = ~problem.penalty.movable
+
+    @property
+    def sampled(self) -> bool:
+        return self.sample < 0.6 * self.problem.totals.rows
+
+    def evaluate(self, x: Floats, alphas: Floats) -> Evaluation:
+        self.count, focus = len(x), len(x) // 2
+        if not (self.stale or self.always_fresh or alphas[focus] < self.alpha / 2.5):
+            at = self.problem.evaluate(x)
+            self.age += 1
+        else:
+            at = self.problem.evaluate(x, self._request(focus))
+            self._adopt(at, focus, alphas[focus])
+        self.recent_bend = float(at.bend[focus])
+        return at
+
+    def _request(self, focus: int) -> HessianRequest:
+        problem, threshold, scale = self.problem, 0.0, None
+        if self.sampled:
+            shares = problem.totals.average
+            bend = self.recent_bend or (1 - shares @ shares if problem.loss.categorical else 2) / 2
+            threshold = bend * problem.totals.weight / self.sample
+        if self.single:
+            spread = problem.data.typical.spread
+            scale = 1 / np.where(spread > 0, spread, 1.0)
+        self.used_sample, self.used_single = threshold > 0, self.single
+        return HessianRequest(focus, threshold, scale)
+
+    def _adopt(self, at: Evaluation, focus: int, alpha: float) -> None:
+        assert at.hessian is not None
+        matrix, problem = at.hessian, self.problem
+        if problem.outputs > 1:
+            _fix_gauge(problem, matrix, alpha)
+        if self.quadratic is None:
+            self.quadratic = Quadratic(matrix, problem.penalty)
+        self.quadratic.replace(matrix, _SINGLE_JITTER if self.used_single else JITTER)
+        self.stale, self.age, self.alpha, self.bend = False, 0, alpha, float(at.bend[focus])
+        self.broken = False
+        if not (self.used_sample or self.used_single):
+            self.known_dead = self.known_dead | self.quadratic.dead
+        elif not np.isfinite(self.quadratic.roots).all():
+            self.single, self.broken = False, True
+        elif (self.quadratic.dead & ~self.known_dead).any():
+            # The sample missed a rare column, unless that column is constant in all the rows.
+            self.known_dead = self.known_dead | np.tile(
+                np.append(problem.spread[1] == 0, False), problem.outputs
+            )
+            if (self.quadratic.dead & ~self.known_dead).any():
+                self.single, self.sample, self.broken = (
+                    self.single and self.used_sample,
+                    np.inf,
+                    True,
+                )
+
+    def step(self, x: Floats, at: Evaluation, alphas: Floats, enough: Floats) -> Step:
+        quadratic, penalty = self.quadratic, self.problem.penalty
+        assert quadratic is not None
+        proposal, gradient = x.copy(), np.empty(x.shape)
+        if quadratic.dead.any():
+            proposal = penalty.clip(np.where(quadratic.dead & self.known_dead, 0.0, proposal))
+        # Most of a Hessian's change between nearby points is one of overall size, which is known.
+        stiffness = (
+            np.maximum(at.bend / max(self.bend, 1e-300), 0.1)
+            if self.age or len(x) > 1
+            else np.ones(1)
+        )
+        for i, factor in enumerate([] if self.broken else stiffness):
+            model = quadratic.minimise(
+                x[i], at.gradient[i] / factor, alphas[i] / factor, proposal[i], 1e-3
+            )
+            gradient[i] = factor * model
+        if self.broken or (self.age == 0 and not self._resolves_face()):
+            self.stale = True
+            return Step(x.copy(), at.gradient, *np.full((2, len(x)), np.inf))
+        change = proposal - x
+        smooth = (at.gradient + gradient + alphas[:, None] * penalty.l2 * (proposal + x)) * change
+        gain = -smooth.sum(axis=1) / 2
+        if penalty.has_l1:
+            gain -= alphas * ((np.abs(proposal) - np.abs(x)) @ penalty.l1)
+        gain = np.abs(gain)
+        return Step(proposal, gradient, gain, GUARD * gain)
+
+    def _resolves_face(self) -> bool:
+        """Whether the cheap Hessian sees the face's weakest direction. If not, pay for more."""
+        assert self.quadratic is not None
+        if not (self.used_single or self.used_sample):
+            return True
+        least = self.quadratic.least_eigenvalue()
+        if self.used_single and least < 3e-5:
+            self.single = False
+        elif self.used_sample and least < 1e-9:
+            self.sample = np.inf
+        else:
+            return True
+        return False
+
+    def review(self, rate: float, steps_left: float, close: bool) -> None:
+        problem = self.problem
+        if (
+            self.age <= 1
+            and self.count == 1
+            and (rate >= 1 or (close and rate > 0.1 and self.age == 1))
+        ):
+            # Even a new Hessian did poorly, so it was too rough.
+            self.single = self.single and self.sampled
+            self.sample *= 4
+        share = min(1.0, 1.5 * self.sample / problem.totals.rows) / (1.5 if self.single else 1)
+        face = int(self.quadratic.state[0]) if self.quadratic else 0
+        renewal = share * problem.hessian_cost + face**3 / 40 + 3 * problem.size**2
+        iteration = problem.pass_cost(self.count) + self.count * (2e5 + 2 * face * problem.size)
+        self.stale |= steps_left > 1.5 + renewal / iteration
+
+    def predict(self, anchors: Floats, gradients: Floats, alphas: Floats, last: Floats) -> Floats:
+        if self.quadratic is None or self.broken:
+            return super().predict(anchors, gradients, alphas, last)
+        starts, x, factor = (
+            np.empty(anchors.shape),
+            last.copy(),
+            max(0.1, self.recent_bend / self.bend),
+        )
+        for i, alpha in enumerate(alphas):
+            self.quadratic.minimise(anchors[i], gradients[i] / factor, alpha / factor, x, 1e-2)
+            starts[i] = x
+        return starts
+
+    def vouch(self, alpha: float, x: Floats) -> None:
+        quadratic = self.quadratic
+        assert quadratic is not None
+        reach = float(np.abs(x) @ quadratic.roots) + 1.0
+        if not self.used_single and quadratic.conditioning(alpha, x, reach) < 1e-11:
+            raise IllConditioned
+
+
+def _fix_gauge(problem: Problem, hessian: Floats, alpha: float) -> None:
+    """Adding one number to a column's coefficient in every class leaves the softmax as it was.
+
+    Without an L1 penalty or bounds, the answer wanted sums to zero over the classes. Curvature
+    along that direction makes the Hessian regular and keeps the steps from leaving it.
+    """
+    penalty, outputs = problem.penalty, problem.outputs
+    size = problem.size // outputs
+    free = np.flatnonzero(((alpha * penalty.l1 == 0) & penalty.movable & ~penalty.bounded)[:size])
+    strength = hessian.diagonal().reshape(outputs, size).min(axis=0)[free] / outputs
+    hessian.reshape(outputs, size, outputs, size)[:, free, :, free] += strength[:, None, None]

@@ -1,0 +1,122 @@
+"""Least squares from moments: after one pass, a whole path never touches the rows again."""
+
+import numpy as np
+
+from lineal.arrays import Array, Floats
+from lineal.passes.moments import moments_of_new_columns, target_centre
+from lineal.solvers.problem import IllConditioned, Problem, Solutions
+from lineal.solvers.quadratic import Quadratic
+from lineal.solvers.spectrum import RidgeSpectrum
+
+LEAST_EIGENVALUE = 1e-9  # below this, a Gram matrix leaves the coefficients under 7 digits
+_ROUNDING = 4e-15  # of a gradient entry, relative to the terms that it sums
+
+
+def follow_quadratic(
+    quadratic: Quadratic,
+    cross: Floats,
+    square: float,
+    alphas: Floats,
+    x: Floats,
+    least: float = LEAST_EIGENVALUE,
+    guesses: Floats | None = None,
+) -> tuple[Floats, Floats]:
+    """Minimise ``(square - 2 cross @ x + x @ H @ x) / 2`` plus the penalty, at each alpha in turn.
+
+    Returns the solutions and their relative gaps. Raises IllConditioned where the least scaled
+    eigenvalue of H is below ``least``, or rounding in H could spoil a nearly perfect fit.
+    """
+    penalty, roots = quadratic.penalty, quadratic.roots
+    zero, slope = np.zeros(len(x)), -cross
+    x = penalty.clip(np.where(quadratic.dead, 0.0, x))
+    solutions, gradients = np.empty((2, len(alphas), len(x)))
+    for i, alpha in enumerate(alphas):
+        x = x if guesses is None else guesses[i]
+        gradients[i] = quadratic.minimise(zero, slope, alpha, x, 1e-10 if alpha else 0.0)
+        solutions[i] = x
+    losses = np.maximum(square + ((gradients + slope) * solutions).sum(axis=1), 0.0) / 2
+    objectives = losses + alphas * penalty.value(solutions)
+    reach = np.abs(solutions) @ roots + np.sqrt(square)
+    eigenvalue = quadratic.conditioning(alphas[-1], x, reach[-1])
+    # What rounding in the gradient costs, to second order. The duality gap cannot see it.
+    hidden = (_ROUNDING * reach) ** 2 / eigenvalue if eigenvalue > least else np.inf
+    if least > 0 and square > 0 and not np.all(hidden <= 1e-9 * objectives):
+        raise IllConditioned
+    if alphas[-1] == 0 and losses[-1] < 0.1 * least * square:
+        raise IllConditioned
+    noise = 4 * _ROUNDING * reach[:, None] * roots
+    noise[:, quadratic.dead] = np.inf
+    points = zip(alphas, solutions, losses, gradients, noise, strict=True)
+    gaps = np.array([penalty.duality_gap(*point) for point in points])
+    return solutions, (gaps + (hidden if square > 0 else 0)) / np.maximum(objectives, 1e-320)
+
+
+class MomentSolver:
+    """The least-squares problem of some moments, with the intercept eliminated."""
+
+    def __init__(self, problem: Problem) -> None:
+        moments, self.centre = problem.moments, problem.centring.centre
+        self.matrix, self.pivot = moments.covariance(), moments.means
+        if not problem.fit_intercept:
+            # The model passes through the centre of the columns, not through the means.
+            self.pivot = np.append(self.centre, 0 * moments.y_centre)
+            self.matrix += np.outer(moments.means - self.pivot, moments.means - self.pivot)
+        self.quadratic = Quadratic(self.matrix, problem.column_penalty)
+
+    def solve(self, alphas: Floats, start: Floats, least: float, target: int = 0) -> Solutions:
+        p, penalty = len(self.centre), self.quadratic.penalty
+        cross, square = self.matrix[p + target, :p].copy(), self.matrix[p + target, p + target]
+        guesses = None
+        if p > 100 and len(alphas) > 40 and penalty.is_smooth(1.0) and penalty.movable.all():
+            spectrum = RidgeSpectrum.of(self.matrix[:p, :p], penalty.l2, alphas)
+            guesses = None if spectrum is None else spectrum.solve(cross, alphas)
+        slopes, gaps = follow_quadratic(
+            self.quadratic, cross, square, alphas, start[:p], least, guesses
+        )
+        return _with_intercepts(slopes, gaps, self.pivot[p + target], self.pivot[:p] - self.centre)
+
+
+def _with_intercepts(slopes: Floats, gaps: Floats, level: float, pivot: Floats) -> Solutions:
+    x = np.concatenate([slopes, (level - slopes @ pivot)[:, None]], axis=1)
+    return Solutions(x, gaps, np.ones(len(x), int))
+
+
+class GrowingMoments:
+    """Least squares on a working set. Its Gram matrix and factor outlive changes to the set."""
+
+    def __init__(self, whole: Problem) -> None:
+        self.y_centre = target_centre(whole.data)
+        self.columns: Array = np.empty(0, np.intp)
+        self.matrix = np.empty((0, 0))
+        self.quadratic = Quadratic(self.matrix, whole.column_penalty[:0])
+
+    def update(self, problem: Problem, columns: Array) -> None:
+        """Move to ``columns``: those kept come first, in their old order."""
+        kept = np.isin(self.columns, columns)
+        first, n = int(kept.sum()), len(columns)
+        if first < len(kept) or n > len(self.matrix):
+            room = (n + n // 2) // 16 * 16 + 24
+            old, self.matrix = self.matrix, np.empty((room, room))
+            at = np.flatnonzero(kept)
+            self.matrix[:first, :first] = (
+                old[:first, :first] if kept.all() else old[at].take(at, axis=1)
+            )
+        sums = moments_of_new_columns(problem.data, self.y_centre, first) / problem.totals.weight
+        centres = np.append(problem.data.typical.centre, self.y_centre)
+        means = centres + sums[-1, :-1]
+        self.pivot = np.append(problem.centring.centre, 0.0) if not problem.fit_intercept else means
+        fresh = sums[:-1, :-1] - np.outer(sums[-1, first:-1], sums[-1, :-1])
+        if not problem.fit_intercept:
+            fresh += np.outer((means - self.pivot)[first:], means - self.pivot)
+        self.matrix[first:n, :n], self.matrix[:first, first:n] = (
+            fresh[:-1, :n],
+            fresh[:-1, :first].T,
+        )
+        self.cross, self.square = fresh[-1, :n].copy(), float(fresh[-1, n])
+        renumbered = np.where(kept, kept.cumsum() - 1, -1)
+        self.quadratic.extend(self.matrix, problem.column_penalty, renumbered)
+        self.columns, self.centre = columns, problem.centring.centre
+
+    def solve(self, alphas: Floats, start: Floats) -> Solutions:
+        slopes, gaps = follow_quadratic(self.quadratic, self.cross, self.square, alphas, start[:-1])
+        return _with_intercepts(slopes, gaps, self.pivot[-1], self.pivot[:-1] - self.centre)

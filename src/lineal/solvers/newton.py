@@ -1,0 +1,205 @@
+"""The one outer loop: proximal Newton steps with a line search, for several alphas at a time.
+
+Gradients and objectives are always exact. An *engine* supplies the steps from whatever curvature
+it can afford, so a poor Hessian costs iterations, not accuracy.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from itertools import compress
+from operator import itemgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from lineal.arrays import Floats
+from lineal.passes.summaries import require_finite
+from lineal.solvers.problem import Evaluation, Problem, Solutions
+
+
+class Step(NamedTuple):
+    """An engine's proposal for each point."""
+
+    x: Floats
+    gradient: Floats  # of the model there
+    gain: Floats  # the decrease in the objective that the model expects
+    gap: Floats  # how far from optimal the point may be, allowing for the model's faults
+
+
+class Point(NamedTuple):
+    alpha: float
+    x: Floats
+    gradient: Floats
+
+
+class Engine(ABC):
+    name: str
+    batch = 1  # alphas that share each pass
+    max_iter = 200
+    caution = 1.0  # multiplies the gap while the gain falls only slowly
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+
+    def evaluate(self, x: Floats, alphas: Floats) -> Evaluation:
+        """One pass at the trial points, which may also renew the engine's curvature."""
+        return self.problem.evaluate(x)
+
+    @abstractmethod
+    def step(self, x: Floats, at: Evaluation, alphas: Floats, enough: Floats) -> Step:
+        """Steps from the accepted points. A gap of ``enough`` would end the search."""
+
+    def review(self, rate: float, steps_left: float, close: bool) -> None:  # noqa: B027
+        """Hear how the last steps went: the gain fell by ``rate``, or 1 or more if they failed."""
+
+    def predict(self, anchors: Floats, gradients: Floats, alphas: Floats, last: Floats) -> Floats:
+        """Starting points, given an extrapolation of the path from its ``last`` solution."""
+        penalty = self.problem.penalty
+        return penalty.clip(np.where((anchors * last <= 0) & (penalty.l1 > 0), 0.0, anchors))
+
+    def vouch(self, alpha: float, x: Floats) -> None:  # noqa: B027
+        """Raise IllConditioned if rounding could hide a better point than x."""
+
+
+class Goal(NamedTuple):
+    tol: float
+    max_iter: int | None = None
+    vouch: bool = True  # False once the columns are known to be well conditioned
+
+
+def minimise(
+    engine: Engine, alphas: Floats, starts: Floats, goal: Goal
+) -> tuple[Solutions, Floats]:
+    """Take each start to its alpha's optimum. Also returns the gradients there."""
+    problem, count = engine.problem, len(alphas)
+    base, trial, gradients = starts.copy(), starts.copy(), np.zeros(starts.shape)
+    searches = [
+        _Search(goal.tol, objective_floor(problem, alpha), engine.caution) for alpha in alphas
+    ]
+    pending = list(range(count))
+    for iteration in range(1 + (goal.max_iter or engine.max_iter)):
+        rows = pending if len(pending) < count else slice(None)
+        x, alpha = trial[rows], alphas[rows]
+        at = engine.evaluate(x, alpha)
+        objectives = at.loss + alpha * problem.penalty.value(x)
+        if iteration == 0:
+            require_finite(problem.data, at.gradient)
+            require_finite(problem.data, objectives)
+        good = [
+            searches[i].accept(value) for i, value in zip(pending, objectives.tolist(), strict=True)
+        ]
+        moved = list(compress(pending, good))
+        if len(moved) < len(pending):
+            for i in set(pending) - set(moved):
+                trial[i] = base[i] + searches[i].retreat * (trial[i] - base[i])
+            engine.review(1.0, np.inf, False)
+            x, alpha, rows = x[good], alpha[good], moved
+            at = Evaluation(at.loss[good], at.gradient[good], at.bend[good], None)
+        if moved:
+            base[rows] = x
+            step = engine.step(x, at, alpha, np.array([searches[i].enough for i in moved]))
+            trial[rows], gradients[rows] = step.x, step.gradient
+            news = zip(moved, step.gain.tolist(), step.gap.tolist(), strict=True)
+            engine.review(*max((searches[i].expect(*pair) for i, *pair in news), key=itemgetter(1)))
+        if not (pending := [i for i in pending if not searches[i].finished]):
+            break
+    for i, search in enumerate(searches):
+        if search.gap > search.enough:  # Its last trial was never seen to be an improvement.
+            trial[i] = base[i]
+    gaps = np.array([search.gap / search.scale for search in searches])
+    return Solutions(trial, gaps, np.array([max(1, s.steps) for s in searches])), gradients
+
+
+def objective_floor(problem: Problem, alpha: float) -> float:
+    """The size that an objective counts as having when it is on its way to zero."""
+    if problem.loss.categorical:  # A mean loss under log(2) / n means that the classes separate.
+        return 0.0 if alpha else 0.1 / problem.totals.rows
+    return 1e-14 * problem.target_variance
+
+
+class _Search:
+    """The line search and stopping test of one point."""
+
+    def __init__(self, tol: float, floor: float, caution: float) -> None:
+        self.tol, self.floor, self.caution = tol, max(floor, 1e-300), caution
+        self.value = self.gain = self.gap = self.scale = math.inf
+        self.length, self.retreat, self.steps, self.idle = 1.0, 1.0, 0, 0
+
+    @property
+    def enough(self) -> float:
+        return self.tol * self.scale
+
+    @property
+    def finished(self) -> bool:
+        """Done, or stuck; a stuck search keeps its gap, and so is not called converged."""
+        return self.gap <= self.enough or self.length < 1e-12 or self.idle > 6
+
+    def accept(self, value: float) -> bool:
+        """Whether a trial's objective is no worse. If it is worse, choose how far to retreat."""
+        if not value <= self.value * (1 + 2e-14):
+            # The minimum of the parabola through the old value and slope and the new value.
+            slope = 2 * self.gain * self.length
+            guess = slope / (2 * (value - self.value + slope)) if value < math.inf else 0.0
+            self.retreat = min(0.5, max(0.05, guess))
+            self.length *= self.retreat
+            return False
+        self.idle = self.idle + 1 if value >= self.value * (1 - 1e-15) else 0
+        self.value, self.scale = value, max(value, self.floor)
+        return True
+
+    def expect(self, gain: float, gap: float) -> tuple[float, float, bool]:
+        """Record a new step, and return the arguments of Engine.review."""
+        share = gain / self.scale
+        rate = gain / self.gain if 0 < self.gain < math.inf else max(0.003, min(0.5, 2 * share))
+        if self.gain < math.inf and rate > 0.15 and share > 1e-20:
+            gap *= self.caution
+        self.gain, self.gap, self.length = gain, gap, 1.0
+        self.steps += 1
+        if gap <= self.enough:
+            return 0.0, 0.0, True
+        left = (
+            math.log(self.enough / gap) / math.log(rate)
+            if 0 < rate < 1 and gap < math.inf
+            else math.inf
+        )
+        return rate, left, share < 1e-4
+
+
+def follow(
+    engine: Engine, alphas: Floats, history: list[Point], goal: Goal, guesses: Floats | None = None
+) -> Solutions:
+    """Solve falling alphas in batches, each started from an extrapolation of ``history``.
+
+    ``history`` holds at least a starting point, and is kept up to date. ``guesses`` are better
+    starts for the first few alphas.
+    """
+    parts, top = [], 0
+    while top < len(alphas):
+        batch = alphas[top : top + engine.batch]
+        batch = batch[batch >= 0.45 * batch[0]] if len(history) > 1 else batch[:2]
+        starts = _extrapolate(engine, batch, history)
+        if guesses is not None:
+            known = guesses[top : top + len(batch)]
+            starts[: len(known)] = known
+        solutions, gradients = minimise(engine, batch, starts, goal)
+        history[:] = [*history, *map(Point, batch, solutions.x, gradients)][-2:]
+        parts.append(solutions)
+        top += len(batch)
+    if goal.vouch:
+        engine.vouch(alphas[-1], history[-1].x)
+    return (
+        parts[0]
+        if len(parts) == 1
+        else Solutions(*map(np.concatenate, list(zip(*parts, strict=True))[:3]))
+    )
+
+
+def _extrapolate(engine: Engine, alphas: Floats, history: list[Point]) -> Floats:
+    before, last = history[0], history[-1]
+    if not math.inf > before.alpha > last.alpha > alphas[-1] > 0:
+        return last.x[None].repeat(len(alphas), axis=0)
+    spacing = math.log(before.alpha / last.alpha)
+    ahead = np.minimum(np.log(last.alpha / alphas), 0.8)[:, None] / max(spacing, 0.01)
+    anchors = last.x + ahead * (last.x - before.x)
+    gradients = last.gradient + ahead * (last.gradient - before.gradient)
+    return engine.predict(anchors, gradients, alphas, last.x)

@@ -1,0 +1,145 @@
+"""An objective over a data set, in the coordinates that the Newton solvers work in.
+
+A point x is flat: for each output, the slopes of the centred columns and then the intercept.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from lineal.arrays import Array, Floats
+from lineal.data import Dataset
+from lineal.objective import Loss, Penalty
+from lineal.passes.design import Centring, Predictor
+from lineal.passes.gradient import Gradient, HessianRequest
+from lineal.passes.moments import Moments, moments
+from lineal.passes.summaries import Totals, column_spread
+
+SMALL_COST = 3e6  # a Hessian this cheap is always exact, and a single fit is polished
+
+
+class IllConditioned(Exception):
+    """A Gram matrix has lost what separates the columns. The precise route takes over."""
+
+
+class Evaluation(NamedTuple):
+    """The mean loss and its derivatives, with one row for each point."""
+
+    loss: Floats
+    gradient: Floats
+    bend: Floats  # the rows' mean curvature
+    hessian: Floats | None
+
+
+class Solutions(NamedTuple):
+    """A point for each alpha, with its gap relative to its objective."""
+
+    x: Floats
+    gaps: Floats
+    steps: Array
+    columns: Array | None = None  # x leaves out the other columns, which are zero throughout
+
+
+@dataclass
+class Problem:
+    data: Dataset
+    loss: Loss
+    totals: Totals
+    column_penalty: Penalty
+    centring: Centring
+    fit_intercept: bool
+    known_spread: tuple[Floats, Floats] | None = None
+    known_moments: Moments | None = None
+
+    @cached_property
+    def outputs(self) -> int:
+        return len(self.totals.average) if self.loss.output_per_class else 1
+
+    @cached_property
+    def size(self) -> int:
+        return self.outputs * (self.data.n_columns + 1)
+
+    @cached_property
+    def penalty(self) -> Penalty:
+        table = np.zeros((4, self.outputs, self.data.n_columns + 1))
+        table[:, :, :-1] = self.column_penalty.table[:, None]
+        if self.fit_intercept:
+            table[2, :, -1], table[3, :, -1] = -np.inf, np.inf
+        return Penalty(table.reshape(4, -1))
+
+    @property
+    def spread(self) -> tuple[Floats, Floats]:
+        """Each column's mean and variance, which may cost a pass."""
+        if self.known_moments is not None:
+            p = self.data.n_columns
+            return self.known_moments.means[:p], self.known_moments.variances[:p]
+        if self.known_spread is None:
+            self.known_spread = column_spread(self.data, self.totals.weight)
+        return self.known_spread
+
+    @property
+    def moments(self) -> Moments:
+        if self.known_moments is None:
+            self.known_moments = moments(self.data)
+        return self.known_moments
+
+    @property
+    def is_small(self) -> bool:
+        return self.hessian_cost + self.size**3 / 40 < SMALL_COST
+
+    @cached_property
+    def target_variance(self) -> float:
+        return 2 * float(self.evaluate(self.origin()[None]).loss[0])
+
+    @cached_property
+    def hessian_cost(self) -> float:
+        return max(1, self.outputs * (self.outputs - 1) // 2) * (self.data.size.gram_cost + 1e5)
+
+    def pass_cost(self, points: int = 1) -> float:
+        vectors = points * self.outputs
+        return self.data.size.product_cost * (1.1 + vectors / 5) + 10 * vectors * self.data.n_rows
+
+    def shaped(self, x: Floats) -> Floats:
+        return x.reshape(*x.shape[:-1], self.outputs, -1)
+
+    def predictor(self, x: Floats) -> Predictor:
+        return Predictor(self.shaped(x), self.centring)
+
+    def evaluate(self, x: Floats, hessian: HessianRequest | None = None) -> Evaluation:
+        cost = self.pass_cost(len(x)) + (0 if hessian is None else self.hessian_cost)
+        sums, slopes, matrix = self.data.reduce(
+            Gradient(self.loss, self.predictor(x), hessian), cost
+        )
+        share = 1 / self.totals.weight
+        gradient = np.concatenate([slopes, sums[:, 2:].reshape(-1, 1)], axis=1).reshape(len(x), -1)
+        gradient *= share
+        sums = sums * share
+        return Evaluation(
+            sums[:, 0], gradient, sums[:, 1], None if matrix is None else matrix * share
+        )
+
+    def origin(self) -> Floats:
+        """The model without features, as near as the bounds and offsets allow."""
+        x = np.zeros((self.outputs, self.data.n_columns + 1))
+        x[:, -1] = self.loss.constant_fit(self.totals.average)
+        return self.penalty.clip(x.ravel())
+
+    def select(self, columns: Array) -> "Problem":
+        """The problem on a packed copy of some columns."""
+        data = self.data.select(columns)
+        return replace(
+            self,
+            data=data,
+            column_penalty=self.column_penalty[columns],
+            centring=Centring.at(self.centring.centre[columns], data.typical),
+            known_spread=None,
+            known_moments=None,
+        )
+
+    def pinned(self, columns: Array) -> "Problem":
+        """The problem with some columns held as near to zero as their bounds allow."""
+        table = self.column_penalty.table.copy()
+        table[2:, columns] = self.column_penalty.clip(np.zeros(table.shape[1]))[columns]
+        return replace(self, column_penalty=Penalty(table))

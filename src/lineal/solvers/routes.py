@@ -1,0 +1,233 @@
+"""Choosing how to solve a problem, from estimates of what each way would cost."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from lineal.arrays import Floats
+from lineal.errors import InputError
+from lineal.passes.summaries import sample, totals
+from lineal.solvers.gram_engine import GramEngine
+from lineal.solvers.least_squares import LEAST_EIGENVALUE, MomentSolver
+from lineal.solvers.matrix_free import MatrixFreeEngine
+from lineal.solvers.newton import Goal, Point, follow, minimise
+from lineal.solvers.problem import Problem, Solutions
+from lineal.solvers.quadratic import MAX_GRAM
+from lineal.solvers.row_space import RowSpace
+from lineal.solvers.separation import separating_direction
+from lineal.solvers.working_set import WorkingSet
+
+MAX_STREAMED_GRAM = 5000  # coordinates; each partition of a file or cluster returns this squared
+_POLISHED = 1e-14  # one more exact Newton step from this gap lands on rounding error
+_QUASI_NEWTON_PASSES = 45  # what the matrix-free engine usually takes
+
+
+class Outcome(NamedTuple):
+    solutions: Solutions
+    engine: str
+    rank: int | None = None
+    separating: Floats | None = None  # a direction in which the loss falls without end
+
+
+def gram_fits(problem: Problem) -> bool:
+    return problem.size <= (MAX_GRAM if problem.data.resident else MAX_STREAMED_GRAM) + 1
+
+
+def moments_pay(problem: Problem, n_fits: int, smooth: bool) -> bool:
+    """Whether one Gram pass beats the alternatives for least squares at so many alphas."""
+    if problem.known_moments is not None or not gram_fits(problem):
+        return problem.known_moments is not None
+    if problem.data.resident is None:
+        return True
+    p, size = problem.data.n_columns, problem.data.size
+    cost = size.gram_cost + 30 * p * p
+    if smooth:
+        return bool(cost + min(n_fits, 15) * p**3 / 40 < _matrix_free_cost(problem, n_fits))
+    return bool(cost < min(14 + 0.5 * n_fits, 250) * size.product_cost + 2e6)
+
+
+def _matrix_free_cost(problem: Problem, n_fits: int) -> float:
+    iteration = problem.pass_cost() + 60 * problem.size + 6e5
+    return _QUASI_NEWTON_PASSES * (1 + (n_fits - 1) / 3) * iteration
+
+
+def solve(
+    problem: Problem, alphas: Floats, start: Floats | None, goal: Goal, norm: Floats
+) -> Outcome:
+    """Solve falling alphas that are all positive, or the single alpha 0.
+
+    ``norm`` weighs the squared slopes whose sum is to be least where many solutions tie.
+    """
+    penalty = problem.penalty
+    smooth = penalty.is_smooth(alphas[0])
+    if problem.loss.quadratic:
+        if smooth and _row_space_pays(problem, alphas):
+            solutions, rank = RowSpace(
+                problem, problem.column_penalty.l2 if alphas[0] else norm
+            ).solve(alphas)
+            return Outcome(solutions, "row space", None if alphas[0] else rank)
+        # Only a Gram matrix tells the rank, so an unpenalised fit takes it wherever it fits.
+        if moments_pay(problem, len(alphas), smooth) or (
+            smooth and alphas[0] == 0 and gram_fits(problem)
+        ):
+            return by_moments(problem, MomentSolver(problem), alphas, start, goal)
+    if not smooth and _working_set_pays(problem, len(alphas)):
+        driver = WorkingSet(problem, goal)
+        solutions = driver.solve(alphas, problem.origin() if start is None else start)
+        return _finish_working_set(problem, Outcome(solutions, driver.name), alphas, goal)
+    if smooth and not _hessian_pays(problem, alphas):
+        return _finish(problem, _by_quasi_newton(problem, alphas, start, goal), alphas, goal)
+    if not gram_fits(problem):
+        raise InputError(
+            f"an L1 penalty or bounds on {problem.size:,} coefficients needs the rows in memory "
+            f"(the limit is {MAX_STREAMED_GRAM:,}); use a ridge penalty or fewer columns"
+        )
+    return _finish(problem, _by_newton(problem, alphas, start, goal), alphas, goal)
+
+
+def by_moments(
+    problem: Problem,
+    solver: MomentSolver,
+    alphas: Floats,
+    start: Floats | None,
+    goal: Goal,
+    target: int = 0,
+) -> Outcome:
+    # A small unpenalised fit should match printed tables, so it asks more of the Gram matrix.
+    least = 1e-3 if alphas[0] == 0 and problem.is_small else LEAST_EIGENVALUE
+    first = np.zeros(problem.size) if start is None else start
+    solutions = solver.solve(alphas, first, least if goal.vouch else 0.0, target)
+    live = problem.column_penalty.movable & ~solver.quadratic.dead
+    return Outcome(solutions, "moments", None if alphas[0] else int(live.sum()))
+
+
+def _row_space_pays(problem: Problem, alphas: Floats) -> bool:
+    n, p, penalty = problem.totals.rows, problem.data.n_columns, problem.column_penalty
+    if (
+        problem.data.resident is None
+        or problem.known_moments
+        or not 60 < p > 1.2 * n
+        or n > MAX_GRAM
+    ):
+        return False
+    if penalty.clip(np.zeros(p)).any():
+        return False
+    cost = problem.data.size.product_cost * (6 + n / 24) + min(len(alphas), 20) * n**3 / 25
+    return bool(alphas[0] == 0 or cost < _matrix_free_cost(problem, len(alphas)))
+
+
+def _working_set_pays(problem: Problem, n_alphas: int) -> bool:
+    """It pays when the Hessian of all columns is dear, and packing some cannot strain memory."""
+    if problem.data.resident is None:
+        return False
+    if problem.loss.quadratic or not gram_fits(problem):
+        return True
+    n, p, size = problem.data.n_rows, problem.data.n_columns, problem.data.size
+    if size.product_cost > 6e7 and size.product_cost >= n * p and n > 4 * problem.size:
+        return False
+    return problem.size > 150 and (n < 30 * problem.size or problem.size > 1200)
+
+
+def _hessian_pays(problem: Problem, alphas: Floats) -> bool:
+    if not gram_fits(problem):
+        return False
+    if alphas[0] == 0 and problem.size < 3000:
+        return True  # It alone finds dependent columns.
+    share = min(1.0, max(0.1, 100 * problem.size / problem.totals.rows)) / 1.5
+    hessian = share * problem.hessian_cost + problem.size**3 / 40 + 20 * problem.size**2
+    cost = (1 + (len(alphas) - 1) / 6) * (3 * hessian + 7 * problem.pass_cost())
+    patience = 1 if problem.data.resident else 5  # reading from files or a cluster costs more
+    return bool(
+        cost < patience * _matrix_free_cost(problem, len(alphas)) / (1 + (problem.outputs > 1))
+    )
+
+
+def _by_quasi_newton(problem: Problem, alphas: Floats, start: Floats | None, goal: Goal) -> Outcome:
+    """L-BFGS, until it has spent what a Hessian would have cost; then Newton from where it is."""
+    p, size = problem.data.n_columns, problem.data.size
+    use_gram = problem.outputs > 1 and size.gram_cost + 3 * p**3 / 10 < 15 * problem.pass_cost()
+    engine = MatrixFreeEngine(problem, use_gram, least_norm=alphas[0] == 0)
+    if gram_fits(problem):
+        newton = (1 if problem.loss.quadratic else 4) * (
+            problem.hessian_cost + problem.size**3 / 40
+        )
+        engine.max_iter = int(80 + newton / (problem.pass_cost() + 6e5))
+    first = problem.origin() if start is None else start
+    solutions = follow(engine, alphas, [Point(np.inf, first, first)], goal)
+    late = np.flatnonzero(solutions.gaps > goal.tol)
+    if not len(late) or not gram_fits(problem) or goal.max_iter is not None:
+        return Outcome(solutions, engine.name)
+    rest = _by_newton(problem, alphas[late], solutions.x[late[0]], goal)
+    for whole, part in zip(solutions[:3], rest.solutions[:3], strict=True):
+        whole[late] = part
+    return Outcome(solutions, f"{engine.name}, then {rest.engine}")
+
+
+def _by_newton(problem: Problem, alphas: Floats, start: Floats | None, goal: Goal) -> Outcome:
+    engine = GramEngine(problem, exact=problem.is_small and len(alphas) == 1)
+    if start is None:
+        start = _start_from_sample(problem, engine, alphas[0]) if len(alphas) == 1 else None
+    first = problem.origin() if start is None else start
+    if engine.always_fresh and alphas[0] > 0:
+        goal = goal._replace(tol=min(goal.tol, _POLISHED))
+    solutions = follow(engine, alphas, [Point(np.inf, first, first)], goal)
+    assert engine.quadratic is not None
+    live = problem.shaped(problem.penalty.movable & ~engine.quadratic.dead)[0, :-1]
+    return Outcome(solutions, engine.name, None if alphas[0] else int(live.sum()))
+
+
+def _start_from_sample(problem: Problem, engine: GramEngine, alpha: float) -> Floats | None:
+    """The fit to a small sample, which saves the first few passes over a tall, dense table."""
+    count = max(2000, 100 * problem.size)
+    if not engine.single or problem.totals.rows < 6 * count:
+        return None
+    count = min(2 * count, problem.totals.rows // 12 + count // 2)
+    data = sample(problem.data, problem.totals, count, problem.loss.categorical)
+    known = totals(data, problem.loss.categorical)
+    if len(known.average) != len(problem.totals.average) or not known.average.all():
+        return None
+    small = replace(problem, data=data, totals=known, known_spread=None, known_moments=None)
+    rough = GramEngine(small)
+    rough.caution = 1.0
+    try:
+        solutions, _ = minimise(rough, np.array([alpha]), small.origin()[None], Goal(0.02, 12))
+    except InputError:  # The pass over all rows will name the bad entry's true row.
+        return None
+    engine.single, engine.recent_bend = rough.single, rough.recent_bend
+    # A column that is rare in the sample can run away with it; such a fit is no start.
+    return solutions.x[0] if solutions.gaps[0] <= 0.02 else None
+
+
+def _finish(problem: Problem, outcome: Outcome, alphas: Floats, goal: Goal) -> Outcome:
+    """Check that an unpenalised classifier has an optimum, and polish it if it is small."""
+    if alphas[0] > 0 or not problem.loss.categorical:
+        return outcome
+    solutions = outcome.solutions
+    if (
+        goal.max_iter is not None
+        and solutions.gaps[0] > goal.tol
+        and solutions.steps[0] > goal.max_iter
+    ):
+        return outcome
+    if (direction := separating_direction(problem, solutions.x[0])) is not None:
+        return outcome._replace(separating=direction)
+    if problem.is_small:
+        better, _ = minimise(GramEngine(problem, exact=True), alphas, solutions.x, Goal(_POLISHED))
+        return outcome._replace(solutions=better._replace(steps=solutions.steps))
+    return outcome
+
+
+def _finish_working_set(problem: Problem, outcome: Outcome, alphas: Floats, goal: Goal) -> Outcome:
+    """Finish a single fit on its own columns, where that is a small problem or may separate."""
+    solutions = outcome.solutions
+    if len(alphas) > 1 or not problem.loss.categorical:
+        return outcome
+    assert solutions.columns is not None
+    part = problem.select(solutions.columns)
+    if alphas[0] == 0:
+        return _finish(part, outcome, alphas, goal)
+    if not part.is_small or solutions.gaps[0] > goal.tol:
+        return outcome
+    better, _ = minimise(GramEngine(part, exact=True), alphas, solutions.x, Goal(_POLISHED))
+    return outcome._replace(solutions=solutions._replace(x=better.x))

@@ -1,0 +1,47 @@
+"""One decomposition that inverts G + alpha * diag(l2) for every alpha."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lineal.arrays import Floats
+
+
+class RidgeSpectrum(NamedTuple):
+    """``inv(G + alpha * L) = basis.T @ diag(shrinkage(alpha)) @ basis``.
+
+    An eigendecomposition of G itself would lose the columns in small units. Instead factor
+    ``G + middle * L = R'R``, which units do not affect, and diagonalise ``inv(R') L inv(R)``.
+    """
+
+    basis: Floats
+    values: Floats
+    middle: float
+
+    @classmethod
+    def of(cls, gram: Floats, l2: Floats, alphas: Floats) -> "RidgeSpectrum | None":
+        """None where the penalty is too weak to make the matrix clearly positive definite."""
+        from scipy.linalg import LinAlgError, eigh
+
+        positive = alphas[alphas > 0]
+        middle = float(np.sqrt(positive.min()) * np.sqrt(positive.max())) if len(positive) else 0.0
+        total = gram + np.diag(middle * l2)
+        roots = np.sqrt(total.diagonal())
+        if not roots.all():
+            return None
+        try:
+            values, vectors = eigh(
+                np.diag(l2 / roots**2), total / roots / roots[:, None], driver="gvd"
+            )
+        except LinAlgError:
+            return None
+        spectrum = cls(np.ascontiguousarray(vectors.T) / roots, values, middle)
+        weakest = 1 + (alphas.min() - middle) * values
+        sound = (weakest > 1e-11 * (vectors * vectors).sum(axis=0)).all()
+        return spectrum if sound else None
+
+    def shrinkage(self, alphas: Floats) -> Floats:
+        return 1 / (1 + np.outer(alphas - self.middle, self.values))
+
+    def solve(self, right: Floats, alphas: Floats) -> Floats:
+        return (self.shrinkage(alphas) * (self.basis @ right)) @ self.basis

@@ -1,0 +1,220 @@
+"""Sparse solutions on many columns: solve on the likely few, then check all in one pass.
+
+Several alphas are solved on one working set and checked together, so that a path of 100 reads X
+about 15 times. The next set is chosen by extrapolating each column's gradient.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from lineal.arrays import Array, Floats
+from lineal.data import Rows
+from lineal.passes.design import Centring
+from lineal.passes.summaries import require_finite
+from lineal.solvers.column_engine import ColumnEngine
+from lineal.solvers.gram_engine import GramEngine
+from lineal.solvers.least_squares import GrowingMoments
+from lineal.solvers.newton import Engine, Goal, Point, follow
+from lineal.solvers.problem import Problem, Solutions
+from lineal.solvers.quadratic import MAX_GRAM
+
+_LOOK_AHEAD = 8
+_STRIDE = 0.6  # alpha falls by no more than this between checks, so that predictions hold
+_MARGIN = 0.9  # a column joins when its predicted pull reaches this share of its penalty
+
+
+class _Known(NamedTuple):
+    """A solution on some columns, and the loss's gradient there on every column."""
+
+    alpha: float
+    columns: Array
+    x: Floats  # (outputs, len(columns) + 1)
+    gradient: Floats  # (outputs, all columns + 1)
+
+    def x_on(self, columns: Array) -> Floats:
+        whole = np.zeros(self.gradient.shape)
+        whole[:, np.append(self.columns, -1)] = self.x
+        return whole[:, np.append(columns, -1)].ravel()
+
+    def on(self, columns: Array) -> Point:
+        return Point(
+            self.alpha, self.x_on(columns), self.gradient[:, np.append(columns, -1)].ravel()
+        )
+
+    def support(self) -> Array:
+        return self.columns[self.x[:, :-1].any(axis=0)]
+
+
+def _pull_back(centring: Centring, rows: Rows) -> Floats:
+    total = np.zeros((rows.y.shape[1], rows.block.n_columns + 1))
+    for tile in rows.tiles():
+        total += centring.pull_back(tile.block, np.ascontiguousarray(tile.y.T))
+    return total
+
+
+def _residuals(problem: Problem, x: Floats, rows: Rows) -> list[Floats]:
+    predictor = problem.predictor(x)
+    margins = predictor.margins(rows)
+    problem.loss.evaluate(margins, rows.y, rows.weights, np.zeros((len(x), 2 + problem.outputs)))
+    return [margins.reshape(len(predictor.slopes), -1)]
+
+
+class WorkingSet:
+    def __init__(self, problem: Problem, goal: Goal) -> None:
+        self.problem, self.goal, self.penalty = problem, goal, problem.column_penalty
+        self.columns: Array = np.empty(0, np.intp)
+        self.part = problem
+        self.gram = GrowingMoments(problem) if problem.loss.quadratic else None
+        self.engine: Engine | None = None
+        self.name = "working set"
+
+    def solve(self, alphas: Floats, start: Floats) -> Solutions:
+        shaped = self.problem.shaped(start)
+        support = np.flatnonzero(shaped[:, :-1].any(axis=0))
+        self._pack(support)
+        x = shaped[:, np.append(support, -1)]
+        gradient = self._gradients(x.reshape(1, -1))[0]
+        require_finite(self.problem.data, gradient)
+        top = float(self._pressure(gradient, 1.0)[self.penalty.l1 > 0].max(initial=0.0))
+        history = [_Known(max(top, alphas[0]), support, x, gradient)]
+        schedule, wanted = _with_waypoints(history[0].alpha, alphas)
+        answers: list[tuple[_Known, float, int]] = []
+        ahead: list[_Known] = []  # solved on too few columns; good starts and good predictors
+        done, stuck = 0, False
+        while done < len(schedule):
+            chunk = schedule[done : done + max(2, _LOOK_AHEAD // self.problem.outputs)]
+            chunk = chunk[chunk >= _STRIDE * chunk[0] * 1.01]
+            self._choose(chunk, history, ahead, stuck)
+            solutions = self._solve_chunk(chunk, history, ahead, wanted[done])
+            gradients = self._gradients(solutions.x)
+            known = [
+                _Known(alpha, self.columns, self.part.shaped(x), gradient)
+                for alpha, x, gradient in zip(chunk, solutions.x, gradients, strict=True)
+            ]
+            good = 0
+            while good < len(chunk) and not (wanted[done + good] and self._violated(known[good])):
+                if wanted[done + good]:
+                    slim = known[good]._replace(gradient=np.empty(0))
+                    answers.append((slim, solutions.gaps[good], solutions.steps[good]))
+                good += 1
+            history, ahead = [*history, *known[:good]][-2:], known[good:]
+            done, stuck = done + good, good == 0
+        return _gather(answers)
+
+    def _pressure(self, gradient: Floats, alpha: float) -> Floats:
+        """Each zero column's pull as a multiple of its L1 penalty: above 1, it should move."""
+        penalty, slopes = self.penalty, gradient[:, :-1]
+        pull = penalty.pull(np.zeros(1), slopes) if penalty.restricted else np.abs(slopes)
+        pull = pull[0] if len(pull) == 1 else pull.max(axis=0)
+        if alpha > 0 and penalty.l1.all():
+            return np.asarray(pull / (alpha * penalty.l1))
+        # With no penalty to compare with, any pull above rounding counts.
+        rounding = 1e-13 * np.sqrt(self.problem.spread[1] * self.problem.target_variance) + 1e-300
+        return np.asarray(pull / np.maximum(alpha * penalty.l1, rounding))
+
+    def _violated(self, known: _Known) -> bool:
+        pressure = self._pressure(known.gradient, known.alpha)
+        pressure[known.columns] = 0.0
+        return bool(pressure.max() > 1 + 1e-9)
+
+    def _choose(
+        self, chunk: Floats, history: list[_Known], ahead: list[_Known], stuck: bool
+    ) -> None:
+        """Pack the columns that are in use, and those likeliest to be needed by the chunk's end."""
+        trail = [*history, *ahead]
+        before, last = trail[-2:][0], trail[-1]
+        gradient = last.gradient
+        if before.alpha > last.alpha > chunk[-1]:
+            onward = (last.alpha - chunk[-1]) / (before.alpha - last.alpha)
+            gradient = gradient + min(onward, 3 * _LOOK_AHEAD) * (gradient - before.gradient)
+        pressure = self._pressure(gradient, chunk[-1])
+        for known in ahead[:1] + ahead[1:][-1:]:
+            pressure = np.maximum(pressure, self._pressure(known.gradient, known.alpha))
+        keep = (self.penalty.l1 == 0) & self.penalty.movable & ~self.penalty.bounded
+        for known in [history[-1], *ahead]:
+            keep[known.support()] = True
+        active = int(keep.sum())
+        # Dropping columns costs a copy of the Gram matrix, and after a failed check could cycle.
+        if stuck or len(self.columns) < 1.5 * active + 100:
+            keep[self.columns] = True
+        likely = np.flatnonzero((pressure > _MARGIN) & ~keep)
+        if len(likely) > (room := 100 + active):
+            likely = likely[np.argpartition(pressure[likely], -room)[-room:]]
+        keep[likely] = True
+        old = self.columns[keep[self.columns]]
+        keep[old] = False
+        if len(old) < len(self.columns) or keep.any():
+            self._pack(np.concatenate([old, np.flatnonzero(keep)]))
+
+    def _pack(self, columns: Array) -> None:
+        self.columns, self.part, self.engine = columns, self.problem.select(columns), None
+
+    def _solve_chunk(
+        self, chunk: Floats, history: list[_Known], ahead: list[_Known], exact: bool
+    ) -> Solutions:
+        part, columns = self.part, self.columns
+        use_gram = _gram_is_quicker(part, len(chunk)) or not ColumnEngine.suits(part)
+        if self.gram is not None and use_gram:
+            if self.gram.columns is not columns:
+                self.gram.update(part, columns)
+            self.name = "working set, moments"
+            return self.gram.solve(chunk, history[-1].x_on(columns))
+        self.gram = None
+        if self.engine is None:
+            self.engine = GramEngine(part) if use_gram else ColumnEngine(part)
+        self.name = f"working set, {self.engine.name}"
+        guesses = np.array([known.x_on(columns) for known in ahead]) if ahead else None
+        goal = self.goal if exact or len(chunk) > 1 else self.goal._replace(tol=1e-2)
+        return follow(self.engine, chunk, [known.on(columns) for known in history], goal, guesses)
+
+    def _gradients(self, x: Floats) -> Floats:
+        """The gradient on every column, at points on the packed columns."""
+        problem, part = self.problem, self.part
+        residuals = np.hstack(
+            part.data.reduce(partial(_residuals, part, x), part.pass_cost(len(x)))
+        )
+        residuals /= problem.totals.weight
+        as_target = problem.data.map(lambda rows: rows._replace(y=residuals.T))
+        gradients = as_target.reduce(
+            partial(_pull_back, problem.centring), problem.pass_cost(len(x))
+        )
+        return gradients.reshape(len(x), problem.outputs, -1)
+
+
+def _gram_is_quicker(part: Problem, n_alphas: int) -> bool:
+    """Compare a Gram matrix and its factor with sweeps over the packed columns, for one chunk."""
+    size, data = part.size, part.data.size
+    if size > MAX_GRAM // 2:
+        return False
+    dense = data.product_cost <= 1.5 * data.n_rows * data.n_columns < 3 * data.product_cost
+    # Dense columns tend to be correlated, which costs many sweeps; sparse ones seldom are.
+    sweeps = n_alphas * ((60 if dense else 14) * data.product_cost * part.outputs**0.5 + 2e6)
+    face = 0.6 * size / part.outputs**0.5
+    updates = n_alphas * 12 * face * size
+    if part.loss.quadratic:
+        refactors = n_alphas / 3 if part.column_penalty.l2.any() else 0.3
+        return 0.3 * data.gram_cost + refactors * face**3 / 40 + updates < sweeps
+    return 2.5 * (part.hessian_cost + face**3 / 40) + 2 * updates < sweeps
+
+
+def _with_waypoints(top: float, alphas: Floats) -> tuple[Floats, Array]:
+    """The alphas, with rough stops inserted in long falls; and which of them were asked for."""
+    schedule: list[float] = []
+    for alpha in alphas:
+        while top * _STRIDE**1.5 > alpha > 0 and len(schedule) < len(alphas) + 30:
+            schedule.append(top := top * _STRIDE)
+        schedule.append(top := alpha)
+    return np.array(schedule), np.isin(schedule, alphas)
+
+
+def _gather(answers: list[tuple[_Known, float, int]]) -> Solutions:
+    knowns, gaps, steps = zip(*answers, strict=True)
+    columns = np.unique(np.concatenate([known.support() for known in knowns]))
+    x = np.zeros((len(knowns), len(knowns[0].x), len(columns) + 1))
+    for row, known in zip(x, knowns, strict=True):
+        used = np.flatnonzero(known.x[:, :-1].any(axis=0))
+        row[:, np.searchsorted(columns, known.columns[used])] = known.x[:, used]
+        row[:, -1] = known.x[:, -1]
+    return Solutions(x.reshape(len(x), -1), np.array(gaps), np.array(steps), columns)
