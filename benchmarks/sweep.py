@@ -8,6 +8,9 @@ from benchmarks import workloads as named
 from benchmarks.contenders import Contender
 from benchmarks.recipes import Recipe
 
+# The sizes of X, without and with an L1 penalty, at which the peers need about a second.
+MOST_NUMBERS = {"gaussian": (3e7, 1.5e7), "binomial": (2e7, 8e6), "multinomial": (8e6, 4e5)}
+
 
 def drawn_workload(seed, number):
     """The workload called `sweep-SEED-NUMBER`."""
@@ -32,10 +35,9 @@ def draw_recipe(rng):
     family = pick("gaussian", "gaussian", "binomial", "binomial", "multinomial")
     l1_ratio = pick(0.0, 0.0, 0.5, 1.0, 1.0)
     task = pick("single", "path") if l1_ratio else "single"
-    # The stored numbers for which the peers need up to about a second.
-    most = {"gaussian": 2e7, "binomial": 1e7, "multinomial": 2e6}[family]
-    most /= {"gaussian": 5, "binomial": 8, "multinomial": 15}[family] if l1_ratio else 1
-    size = log_uniform(rng, most / 30, most)
+    smooth, selecting = MOST_NUMBERS[family]
+    most = selecting if l1_ratio else smooth
+    size = log_uniform(rng, most / 20, most)
     terms = pick(0, 0, round(log_uniform(rng, 10, 150)))
     if terms:
         rows = max(200, round(size / 4 / terms))
