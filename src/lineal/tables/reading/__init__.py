@@ -5,9 +5,21 @@ cells. `inference` settles how each column is spelled (`numbers`, `dates`, `word
 applies that to every batch, and `table` is the face of it all. `libsvm` stands apart: it is sparse.
 """
 
-from lineal.tables.reading.cells import Kind, fold_text
+from lineal.tables.reading.cells import MISSING, PLACEHOLDERS, Kind, fold_text
 from lineal.tables.reading.libsvm import is_libsvm, read_libsvm
 from lineal.tables.reading.pieces import Piece
 from lineal.tables.reading.table import Table, open_table
+from lineal.tables.reading.words import TRUTHS
 
-__all__ = ["Kind", "Piece", "Table", "fold_text", "is_libsvm", "open_table", "read_libsvm"]
+__all__ = [
+    "MISSING",
+    "PLACEHOLDERS",
+    "TRUTHS",
+    "Kind",
+    "Piece",
+    "Table",
+    "fold_text",
+    "is_libsvm",
+    "open_table",
+    "read_libsvm",
+]

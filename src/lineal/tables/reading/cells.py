@@ -1,13 +1,15 @@
 """What every part of the reader shares: kinds, missing values, and batches of untyped cells."""
 
 import unicodedata
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
 import polars as pl
 
 Kind = Literal["number", "boolean", "date", "text"]
+
+Types = Mapping[str, type[pl.DataType]]
 
 BATCH_BYTES = 8 << 20
 
@@ -40,8 +42,11 @@ class Part(Protocol):
     def separator(self) -> str | None:
         """What separates cells, which hints at the decimal mark; None for typed sources."""
 
-    def batches(self, columns: Sequence[str], numbers: Collection[str] = ()) -> Iterator[Batch]:
-        """At least `columns`. Those in `numbers` may come already parsed, where that is faster."""
+    def batches(self, columns: Sequence[str], plain: Types, size: int) -> Iterator[Batch]:
+        """At least `columns`, about `size` bytes at a time.
+
+        Those in `plain` may come already parsed as the given types, where that is faster.
+        """
 
     def split(self, size: int) -> Sequence["Part"]:
         """Parts of about `size` bytes that hold the same rows in the same order."""
@@ -59,6 +64,11 @@ class OddCell(Exception):
 
 class Ambiguous(Exception):
     """A column that can be read in two ways. Further rows may yet settle it."""
+
+
+def batch_bytes(width: int) -> int:
+    """Wide tables take larger batches, so that the cost of each column's calls stays small."""
+    return BATCH_BYTES * min(8, 1 + width // 50)
 
 
 def fold_text(text: pl.Expr) -> pl.Expr:
@@ -109,6 +119,8 @@ def numbered(cells: pl.DataFrame, first_row: int) -> Batch:
 
 def without_empty_rows(batch: Batch) -> Batch:
     """Drop the rows that hold nothing at all, such as bare separators."""
+    if any(c.dtype != pl.String and not c.has_nulls() for c in batch.cells):
+        return batch
     empty = pl.repeat(True, batch.cells.height, eager=True)
     for column in batch.cells.iter_columns():
         if column.dtype == pl.String:

@@ -1,7 +1,9 @@
 """Dates and times as people write them. Times with a zone are taken to UTC."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, ClassVar
 
 import polars as pl
@@ -20,8 +22,10 @@ _MONTHS = {"sept": "9"} | {
 _NAME = "|".join(_MONTHS)
 _WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "
 _TIME = (
-    r"(?:t|,? | at )(?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})(?::(?<second>[0-9]{2}(?:[.,][0-9]+)?))?"
-    r" ?(?<half>[ap])?(?:\.?m\.?)? ?(?:z|utc|gmt)?(?:(?<east>[-+][0-9]{2}):?(?<east_minutes>[0-9]{2})?)?$"
+    r"(?:t|,? | at )(?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})"
+    r"(?::(?<second>[0-9]{2}(?:[.,][0-9]+)?))?"
+    r" ?(?:(?<half>[ap])\.?m\.?)? ?(?:z|utc|gmt)?"
+    r"(?:(?<east>[-+][0-9]{2}):?(?<east_minutes>[0-9]{2})?)?$"
 )
 _YEAR = "(?<year>[0-9]{4}|[0-9]{2})"
 _DAY = "(?<day>[0-9]{1,2})(?:st|nd|rd|th)?"
@@ -35,7 +39,7 @@ _FORMS = (
     rf"^(?<month>{_NAME}|[0-9]{{2}})[-/, ]+(?<year>(?:19|20)[0-9]{{2}})(?<day>)$",
     r"^(?<year>(?:19|20)[0-9]{2})(?<month>[0-9]{2})(?<day>[0-9]{2})$",
 )
-_ISO_FORMATS = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d:\d\d(?:\.\d+)?(Z|[-+]\d\d:\d\d)?)?")
 _EXCEL_DAY_OF_1970 = 25569
 
 
@@ -67,7 +71,7 @@ class DateSpelling:
 
 
 def looks_like_dates(sample: pl.Series) -> bool:
-    if 2 * sample.str.contains(r"\d.*\d.*\d").sum() <= sample.len():
+    if 2 * sample.str.contains(r"\d\D+\d|\pL{3}\W+\d{4}").sum() <= sample.len():
         return False
     if 2 * _parse_iso(sample).count() > sample.len():
         return True
@@ -132,14 +136,19 @@ def _open_dates(text: pl.Series) -> pl.DataFrame:
 
 def _parse_iso(text: pl.Series) -> pl.Series:
     """The commonest spellings, at the parser's full speed."""
-    first = str(text.drop_nulls().first())
-    pattern = _ISO_FORMATS.get(len(first))
-    if pattern is None or first[4] != "-":
-        return pl.Series(dtype=pl.Datetime("us")).extend_constant(None, text.len())
-    pattern = pattern.replace(" ", first[10:11])
-    values = text.str.to_datetime(pattern.replace("%%", "%"), strict=False, time_unit="us")
+    first = _ISO.fullmatch(str(text.first(ignore_nulls=True)))
+    if first is None:
+        return pl.repeat(None, text.len(), dtype=pl.Datetime("us"), eager=True)
+    gap, zone = first.groups()
+    if gap is None:
+        values = text.str.to_date("%Y-%m-%d", strict=False, cache=False).cast(pl.Datetime("us"))
+    else:
+        pattern = f"%Y-%m-%d{gap}%H:%M:%S%.f" + {None: "", "Z": "Z"}.get(zone, "%:z")
+        values = text.str.to_datetime(pattern, strict=False, time_unit="us", cache=False)
+        values = values.dt.replace_time_zone(None)
     # The parser would take 01-02-24 for the year 1.
-    return values.set((text.str.len_bytes() != len(first)).fill_null(False), None)
+    early = (values < datetime(100, 1, 1)).fill_null(False)
+    return values.set(early, None) if early.any() else values
 
 
 def _parse(text: pl.Series, day_first: bool | None) -> pl.Series:

@@ -12,6 +12,7 @@ from typing import BinaryIO
 
 from lineal.errors import InputError
 
+_BYTES_TO_JUDGE = 4 << 20
 _COMPRESSION = {b"\x1f\x8b": "gzip", b"BZh9": "bz2", b"\xfd7zXZ": "lzma"}
 # What spreadsheets save. On a few accented cells, a free choice among all encodings is often wrong.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "gb18030")
@@ -65,7 +66,7 @@ class TextFile:
         if (compression := self.compression) is None:
             return size
         with self.path.open("rb") as raw, import_module(compression).open(raw) as file:
-            return int(len(file.read(BYTES_TO_JUDGE)) * size / raw.tell())
+            return int(len(file.read(_BYTES_TO_JUDGE)) * size / raw.tell())
 
     def _detect(self, block: bytes) -> None:
         import chardet
@@ -73,7 +74,7 @@ class TextFile:
         # Only lines with other than ASCII tell encodings apart, and they may come late in a file.
         evidence = b"\n".join(re.findall(rb"(?m)^[^\n\x80-\xff]*+[\x80-\xff].*", block))
         guess = chardet.detect(evidence, include_encodings=_ENCODINGS, compat_names=False)
-        self.encoding = codecs.lookup(guess["encoding"] or "utf-8").name
+        self.encoding = _canonical(guess["encoding"] or "utf-8")
         if not self.encoding.startswith("utf"):
             self.notes.append(f"Read {self.label} as {self.encoding}; --encoding overrules that.")
 
@@ -101,17 +102,19 @@ class TextFile:
             raise InputError(f"cannot read {self.label}: {error}; export it again") from None
 
 
-BYTES_TO_JUDGE = 4 << 20
-
-
 def checked_encoding(encoding: str | None) -> str | None:
     """The canonical name of the user's `--encoding`."""
     if encoding is None:
         return None
     try:
         "".encode(encoding)
-        return codecs.lookup(encoding).name
+        return _canonical(encoding)
     except LookupError:
         raise InputError(
             f"unknown --encoding {encoding!r}; try utf-8, utf-16, windows-1252 or gbk"
         ) from None
+
+
+def _canonical(encoding: str) -> str:
+    """A byte-order mark is passed on, so that such a file can still be read by byte ranges."""
+    return codecs.lookup(encoding).name.removesuffix("-sig")

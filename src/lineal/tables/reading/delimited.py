@@ -6,7 +6,7 @@ it cannot be shown to have got right goes to the `csv` module, which can name th
 
 import io
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -14,7 +14,7 @@ import polars as pl
 
 from lineal.errors import InputError
 from lineal.tables.reading import cells, layout
-from lineal.tables.reading.cells import Batch, numbered, without_empty_rows
+from lineal.tables.reading.cells import Batch, Types, numbered, without_empty_rows
 from lineal.tables.reading.decoding import TextFile
 
 HEAD_BYTES = 1 << 16
@@ -38,16 +38,17 @@ class DelimitedPart:
     start: int
     stop: int | None = None
 
-    def batches(self, columns: Sequence[str], numbers: Collection[str] = ()) -> Iterator[Batch]:
+    def batches(self, columns: Sequence[str], plain: Types, size: int) -> Iterator[Batch]:
         row = self.first_row
-        for run in self._runs():
-            parsed = self._parse_quickly(run, numbers)
-            if parsed is None and numbers:  # Perhaps only a number with a sign or a space.
-                parsed = self._parse_quickly(run, ())
+        for run in self._runs(size):
+            lines, blank_lines = _regular_lines(run)
+            parsed = self._parse_quickly(lines, plain)
+            if parsed is None and plain:  # Perhaps only a number with a sign or a space.
+                parsed = self._parse_quickly(lines, {})
             if parsed is None:
                 batch, row = self._parse_carefully(run, row)
             else:
-                batch, row = numbered(parsed, row), row + parsed.height
+                batch, row = numbered(parsed, row), row + parsed.height + blank_lines
             yield batch if self.keep_empty_rows else without_empty_rows(batch)
 
     def split(self, size: int) -> list["DelimitedPart"]:
@@ -70,17 +71,18 @@ class DelimitedPart:
     def estimate_rows(self) -> int:
         return round(((self.stop or self.file.estimate_bytes()) - self.start) / self.bytes_per_row)
 
-    def _runs(self, size: int | None = None) -> Iterator[bytes]:
+    def _runs(self, size: int) -> Iterator[bytes]:
         """The text in runs of whole rows."""
         seek = self.start if self.file.is_plain else 0
         skip, pending = self.start - seek, b""
-        for block in self.file.blocks(size or cells.BATCH_BYTES, seek, self.stop):
+        for block in self.file.blocks(size, seek, self.stop):
             text, skip = pending + block[skip:], max(0, skip - len(block))
             end = _end_of_whole_rows(text, self.separator)
             pending = text[end:]
             if len(pending) > LONGEST_ROW:
+                opening = cells.shown(pending[:60].decode(errors="replace"))
                 raise InputError(
-                    f"{self.label}: the row that starts {cells.shown(pending[:60].decode(errors='replace'))} "
+                    f"{self.label}: the row that starts {opening} "
                     f"runs past {LONGEST_ROW >> 20} MB; close its quote"
                 )
             if end:
@@ -88,31 +90,34 @@ class DelimitedPart:
         if pending:
             yield pending
 
-    def _parse_quickly(self, run: bytes, numbers: Collection[str]) -> pl.DataFrame | None:
+    def _parse_quickly(self, run: bytes, plain: Types) -> pl.DataFrame | None:
         """The run's cells, or None if anything about its shape is in doubt."""
         quoted = b'"' in run
-        if self.width == 1 or (quoted and b' "' in run and f'{self.separator} "'.encode() in run):
+        if self.width == 1 or (b"\r" in run and re.search(rb"\r(?!\n)", run)):
             return None
         spare = [f"\0{i}" for i in range(self.width - len(self.names))]
-        schema = {name: pl.Float64 if name in numbers else pl.String for name in self.names + spare}
+        schema = {name: plain.get(name, pl.String) for name in self.names + spare}
         try:
             frame = pl.read_csv(
                 run,
                 has_header=False,
                 separator=self.separator,
                 schema=schema,
-                null_values=dict.fromkeys(numbers, "NA") if numbers else None,
+                null_values=dict.fromkeys(plain, "NA") or None,
             )
-        except pl.exceptions.PolarsError:
+        except (pl.exceptions.PolarsError, OSError):
             return None
         if any(frame[name].null_count() < frame.height for name in spare):
             return None
+        text = frame.select(pl.col(pl.String))
+        if quoted and any(column.str.contains('^ +"').any() for column in text):
+            return None  # Polars takes a quote after a space for text.
         # Polars refuses long rows. A short one would have left a null in the last column.
         if frame[:, -1].has_nulls():
             separators = run.count(self.separator.encode())
             if quoted:
-                inside = pl.col(pl.String).str.count_matches(self.separator, literal=True).sum()
-                separators -= sum(column.item() for column in frame.select(inside))
+                inside = pl.all().str.count_matches(self.separator, literal=True).sum()
+                separators -= sum(column.item() for column in text.select(inside))
             if separators != frame.height * (self.width - 1):
                 return None
         return frame.drop(spare)
@@ -172,6 +177,7 @@ def open_delimited(file: TextFile, *, keep_empty_rows: bool) -> DelimitedPart:
     below = rows[header + 1 :]
     names = layout.column_names(rows[header][: layout.named_width(rows[header], below)], file.label)
     file.notes += layout.skipped_note(rows, header, file.label)
+    stored = head[ends[header] : ends[-1]].encode(file.encoding or "ascii", "replace")
     return DelimitedPart(
         file=file,
         label=file.label,
@@ -179,7 +185,7 @@ def open_delimited(file: TextFile, *, keep_empty_rows: bool) -> DelimitedPart:
         notes=file.notes,
         separator=separator,
         width=max(len(names), len(below[0]) if below else 0),
-        bytes_per_row=max(1, len(head[ends[header] : ends[-1]].encode()) / max(1, len(below))),
+        bytes_per_row=max(1, len(stored) / max(1, len(below))),
         keep_empty_rows=keep_empty_rows,
         first_row=header + 2,
         start=len((mark + head[: ends[header]]).encode()),
@@ -198,6 +204,16 @@ def _head(file: TextFile) -> str:
         return head.decode()
     except UnicodeDecodeError:
         raise file.undecodable() from None
+
+
+def _regular_lines(run: bytes) -> tuple[bytes, int]:
+    """The run with line ends that Polars knows and no blank lines at its end; how many it had."""
+    if b"\n" not in run:
+        run = run.replace(b"\r", b"\n")
+    if not run.endswith((b"\n\n", b"\n\r\n")):
+        return run, 0
+    lines = run.rstrip(b"\r\n")
+    return lines + b"\n", run.count(b"\n", len(lines)) - 1
 
 
 def _end_of_whole_rows(text: bytes, separator: str) -> int:

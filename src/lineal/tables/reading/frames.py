@@ -1,6 +1,6 @@
 """Sources whose columns already have types: data frames and Parquet files."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,10 +10,11 @@ import polars as pl
 
 from lineal.errors import InputError
 from lineal.tables.reading import cells
-from lineal.tables.reading.cells import Batch, numbered
+from lineal.tables.reading.cells import Batch, Types, numbered
 from lineal.tables.reading.layout import column_names
 
 _BYTES_PER_CELL = 8
+_COLUMNS_AT_ONCE = 16
 
 
 @dataclass
@@ -26,8 +27,8 @@ class FramePart:
     notes: list[str] = field(default_factory=list)
     separator: str | None = None
 
-    def batches(self, columns: Sequence[str], numbers: Collection[str] = ()) -> Iterator[Batch]:
-        return (part.whole for part in self.split(8 * cells.BATCH_BYTES))
+    def batches(self, columns: Sequence[str], plain: Types, size: int) -> Iterator[Batch]:
+        return (part.whole for part in self.split(4 * size))
 
     def split(self, size: int) -> list["FramePart"]:
         step, whole = _rows_in(size, self.names), self.whole
@@ -52,14 +53,19 @@ class ParquetPart:
     notes: list[str] = field(default_factory=list)
     separator: str | None = None
 
-    def batches(self, columns: Sequence[str], numbers: Collection[str] = ()) -> Iterator[Batch]:
+    def batches(self, columns: Sequence[str], plain: Types, size: int) -> Iterator[Batch]:
         with _parquet_errors(self.label):
             scan = pl.scan_parquet(self.path, glob=False, hive_partitioning=False)
             scan = scan.rename(dict(zip(scan.collect_schema(), self.names, strict=True)))
-            scan = scan.select(pl.selectors.by_name(columns or self.names[:1]))
-            for part in self.split(8 * cells.BATCH_BYTES):
-                frame = scan.slice(part.start, part.stop - part.start).collect()
-                yield numbered(frame, part.start + 1)
+            # Polars loads whole row groups, however large, so ask for a few columns at a time.
+            wanted = columns or self.names[:1]
+            groups = [
+                wanted[i : i + _COLUMNS_AT_ONCE] for i in range(0, len(wanted), _COLUMNS_AT_ONCE)
+            ]
+            for part in self.split(4 * size):
+                rows = scan.slice(part.start, part.stop - part.start)
+                frames = [rows.select(pl.selectors.by_name(group)).collect() for group in groups]
+                yield numbered(pl.DataFrame([c for frame in frames for c in frame]), part.start + 1)
 
     def split(self, size: int) -> list["ParquetPart"]:
         step = _rows_in(size, self.names)
@@ -116,20 +122,17 @@ def _from_pandas(column: Any) -> pl.Series:
         levels = cells.as_text(_from_pandas(column.cat.categories.to_series()))
         codes = pl.Series(column.cat.codes.to_numpy()).replace(-1, None)
         return levels.gather(codes).cast(pl.Categorical)
+    if getattr(column.dtype, "storage", None) == "pyarrow":
+        return pl.Series(column.array.__arrow_array__())
     if kind == "M" and column.dt.tz is not None:
         column = column.dt.tz_convert(None)
-    if hasattr(column.array, "__arrow_array__") and "pyarrow" in str(
-        getattr(column.dtype, "storage", "")
-    ):
-        return pl.Series(column.array.__arrow_array__())
     missing = pl.Series(column.isna().to_numpy())
     if kind in "Mm":
         unit = "datetime64[us]" if kind == "M" else "timedelta64[us]"
         return pl.Series(column.to_numpy().astype(unit))
     if kind in "biuf":
-        values = pl.Series(
-            (column.fillna(kind != "b" and 0) if missing.any() else column).to_numpy()
-        )
+        blank = False if kind == "b" else 0
+        values = pl.Series((column.fillna(blank) if missing.any() else column).to_numpy())
     else:
         values = pl.Series([str(cell) for cell in column.tolist()], dtype=pl.String)
     return values.set(missing, None) if missing.any() else values

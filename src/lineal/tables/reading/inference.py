@@ -5,7 +5,7 @@ is read whole, in batches or in pieces.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +13,7 @@ import polars as pl
 
 from lineal.errors import InputError
 from lineal.tables.reading import dates, numbers
-from lineal.tables.reading.cells import Ambiguous, Kind, Part, as_text, shown, tidy
+from lineal.tables.reading.cells import Ambiguous, Kind, Part, as_text, batch_bytes, shown, tidy
 from lineal.tables.reading.dates import DateSpelling, SameEitherWay
 from lineal.tables.reading.numbers import NumberSpelling, spread
 from lineal.tables.reading.words import BooleanSpelling, TextSpelling, looks_boolean
@@ -37,11 +37,47 @@ class Request:
         return _REMEDY_SCORING if self.scoring else _REMEDY_FITTING
 
 
-def settle(part: Part, requests: Mapping[str, Request]) -> dict[str, Spelling | Ambiguous]:
+def settle_files(
+    files: Sequence[tuple[Part, Mapping[str, str]]], requests: Mapping[str, Request]
+) -> tuple[dict[str, Spelling], list[dict[str, Spelling]]]:
+    """Each column's spelling in the first file that shows it, and in every file.
+
+    A file comes with its own name for each column. Files may spell a column differently, but the
+    first fixes its kind, and lends its hints to those that are ambiguous.
+    """
+    requests = dict(requests)
+    first: dict[str, Spelling] = {}
+    shown_by_file = []
+    for part, own in files:
+        open_names = [name for name in requests if not isinstance(first.get(name), TextSpelling)]
+        found = _settle(part, {own[name]: requests[name] for name in open_names})
+        shown_by_file.append({name: found.get(own[name]) for name in requests})
+        for name, spelling in shown_by_file[-1].items():
+            if isinstance(spelling, Spelling) and name not in first:
+                first[name] = spelling
+                hints = {**spelling.hints(), **requests[name].hints}
+                requests[name] = replace(requests[name], kind=spelling.kind, hints=hints)
+
+    by_file: list[dict[str, Spelling]] = []
+    for (part, own), outcomes in zip(files, shown_by_file, strict=True):
+        by_file.append({})
+        for name, outcome in outcomes.items():
+            if isinstance(outcome, Ambiguous) and name in first:
+                outcome = _settle(part, {own[name]: requests[name]})[own[name]]
+            if isinstance(outcome, SameEitherWay):
+                outcome = outcome.spelling
+            if isinstance(outcome, Ambiguous):
+                raise InputError(f"{part.label}: column {shown(name)} {outcome}")
+            by_file[-1][name] = outcome or first.get(name) or _spelling_of_empty(requests[name])
+    return by_file[0] | first, by_file
+
+
+def _settle(part: Part, requests: Mapping[str, Request]) -> dict[str, Spelling | Ambiguous]:
     """The spellings that `part` shows. A column with no values in it is left out."""
     found: dict[str, Spelling | Ambiguous] = {}
-    waiting = list(requests)
-    for batch in part.batches(waiting):
+    found |= {name: TextSpelling() for name, request in requests.items() if request.kind == "text"}
+    waiting = [name for name in requests if name not in found]
+    for batch in part.batches(waiting, {}, batch_bytes(len(part.names)) // 8) if waiting else ():
         context = _Context(batch.cells, part.separator)
         for name in waiting:
             try:
@@ -56,9 +92,7 @@ def settle(part: Part, requests: Mapping[str, Request]) -> dict[str, Spelling | 
     return found
 
 
-def spelling_of_empty(request: Request) -> Spelling:
-    if request.kind == "text":
-        return TextSpelling()
+def _spelling_of_empty(request: Request) -> Spelling:
     if request.kind == "boolean":
         return BooleanSpelling(request.remedy)
     return (DateSpelling if request.kind == "date" else NumberSpelling)(request.remedy)
@@ -89,8 +123,8 @@ class _Context:
 
 
 def _infer(cells: pl.Series, request: Request, context: _Context, label: str) -> Spelling | None:
-    if request.kind == "text" or cells.null_count() == cells.len():
-        return TextSpelling() if request.kind == "text" else None
+    if cells.null_count() == cells.len():
+        return None
     if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
         raise InputError(
             f"{label}: column {shown(cells.name)} holds {cells.dtype.base_type()} values; "
@@ -102,8 +136,10 @@ def _infer(cells: pl.Series, request: Request, context: _Context, label: str) ->
         return TextSpelling()
     if kind == declared == "number":
         return numbers.typed_numbers(cells, request.hints, request.remedy)
-    if kind == "boolean" or (kind == "number" and declared == "boolean"):
-        return spelling_of_empty(request) if request.kind else BooleanSpelling(request.remedy)
+    if declared == "boolean" and kind == "number":
+        return NumberSpelling(request.remedy)
+    if declared == "boolean" and kind == "boolean":
+        return BooleanSpelling(request.remedy)
     if kind == declared == "date":
         return DateSpelling(request.remedy)
 
@@ -117,7 +153,9 @@ def _infer(cells: pl.Series, request: Request, context: _Context, label: str) ->
         )
     if kind == "date":
         return dates.infer_dates(text, lambda: context.day_first, request.hints, request.remedy)
-    return BooleanSpelling(request.remedy) if kind == "boolean" else TextSpelling(guessed=True)
+    if kind == "boolean":
+        return BooleanSpelling(request.remedy, is_plain=looks_boolean(text))
+    return TextSpelling(guessed=True, typical_bytes=int(text.str.len_bytes().sum()) // text.len())
 
 
 def _kind_of_type(dtype: pl.DataType) -> Kind | None:

@@ -4,8 +4,8 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Sequence
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from itertools import islice, pairwise
 
 from lineal.errors import InputError
 from lineal.tables.reading.cells import MISSING
@@ -54,7 +54,7 @@ def head_rows(head: str, separator: str) -> tuple[list[list[str]], list[int]]:
     return rows, ends
 
 
-def csv_reader(stream: io.StringIO, separator: str) -> "csv.Reader":
+def csv_reader(stream: io.StringIO, separator: str) -> Iterator[list[str]]:
     csv.field_size_limit(max(csv.field_size_limit(), 1 << 30))
     return csv.reader(stream, delimiter=separator, skipinitialspace=True)
 
@@ -66,7 +66,7 @@ def find_header(rows: Rows, label: str) -> int:
         raise InputError(f"{label} is empty; it needs a row of column names and rows of data")
     width = _typical_width([rows[i] for i in used])
     wide = [i for i in used if _spans(rows[i], width)] or used
-    for above, candidate in zip(wide, wide[1:_LONGEST_PREAMBLE], strict=False):
+    for above, candidate in pairwise(wide[:_LONGEST_PREAMBLE]):
         set_apart = not _filled(rows[candidate - 1])
         fuller = above == wide[0] and _filled(rows[candidate][1:]) > _filled(rows[above][1:])
         if (set_apart or fuller) and _names_figures(rows[candidate], rows[candidate + 1 :]):

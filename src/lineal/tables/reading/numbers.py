@@ -1,5 +1,7 @@
 """Numbers as people write them: decimal commas, thousands, currencies, percentages and units."""
 
+import math
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
@@ -8,7 +10,7 @@ import polars as pl
 
 from lineal.tables.reading.cells import Ambiguous, Kind, OddCell, as_text, shown, tidy
 
-SAMPLE_CELLS = 2000
+_SAMPLE_CELLS = 500
 
 _CURRENCY = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|JPY|CNY|RMB|CHF|CAD|AUD|INR|元"
 _CELL = (
@@ -16,6 +18,9 @@ _CELL = (
     r"(?<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?(?:[eE][-+]?[0-9]+)?)"
     rf"(?<minus>-)?(?<space> )?(?<after>{_CURRENCY}|%|°?[\pL/°]+[23]?)? ?(?<close>\))?$"
 )
+_EITHER_WAY = r"^[1-9][0-9]{0,2}[.,][0-9]{3}$"
+_ONLY_CURRENCY = f"^(?:{_CURRENCY})$"
+_ONLY_SIGN = f"^(?:{_CURRENCY}|%)$"
 _OTHER_MARK = {".": ",", ",": "."}
 # So many different numbers are measurements. Fewer may be levels, such as "4G" and "5G".
 _MANY_NUMBERS = 12
@@ -42,10 +47,8 @@ class NumberSpelling:
         return self.decimal == "." and self.unit is None and not self.hundredths
 
     def convert(self, cells: pl.Series) -> pl.Series:
-        if cells.dtype == pl.Duration:
-            cells = cells.dt.total_microseconds() / 1e6
-        if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
-            values = cells.cast(pl.Float64)
+        if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Duration):
+            values = _as_float(cells)
             values = values / 100 if self.hundredths and self.unit is None else values
         else:
             values = self._parse(tidy(as_text(cells), placeholders=True))
@@ -72,11 +75,11 @@ class NumberSpelling:
         return values.fill_null(self._parse_dressed(rest, decimal))
 
     def _parse_dressed(self, text: pl.Series, decimal: str) -> pl.Series:
-        parts = split_cells(text)
+        parts = _split_cells(text)
         values = _values(parts, decimal, hundredths=self.hundredths)
         unit = parts["unit"]
         # A column with no unit so far may take on a currency sign, but no word or percent sign.
-        known = self.unit or unit.filter(unit.str.contains(f"^(?:{_CURRENCY})$")).first()
+        known = self.unit or unit.filter(unit.str.contains(_ONLY_CURRENCY)).first()
         odd = (values.is_null() & text.is_not_null()) | (unit != (known or "")).fill_null(False)
         if odd.any():
             what = f"a number in {shown(self.unit)}" if self.unit else "a number"
@@ -86,7 +89,7 @@ class NumberSpelling:
         return values
 
 
-def split_cells(text: pl.Series) -> pl.DataFrame:
+def _split_cells(text: pl.Series) -> pl.DataFrame:
     """Each cell's digits, sign and unit; the digits are null where it is no number."""
     plain = text.str.normalize("NFKC").str.replace_many(["−", "–", "’"], ["-", "-", "'"])
     parts = plain.str.extract_groups(_CELL).struct.unnest()
@@ -102,19 +105,21 @@ def split_cells(text: pl.Series) -> pl.DataFrame:
 
 
 def spread(cells: pl.Series) -> pl.Series:
-    return cells.gather_every(max(1, cells.len() // SAMPLE_CELLS))
+    """A sample from all over the column."""
+    step = cells.len() // _SAMPLE_CELLS
+    return cells.gather_every(step) if step > 1 else cells
 
 
 def looks_numeric(sample: pl.Series) -> bool:
     """Whether most cells are numbers, or most distinct ones, as when "unknown" fills a column."""
-    if not sample.str.contains(r"\d").any():
-        return False
     if 2 * sample.cast(pl.Float64, strict=False).count() > sample.len():
         return True
+    if not sample.str.contains(r"\d").any():
+        return False
     counts = sample.rename("cell").value_counts()
-    parts = split_cells(counts["cell"])
+    parts = _split_cells(counts["cell"])
     number = _fits(parts["digits"], ".") | _fits(parts["digits"], ",")
-    worded = ~parts["unit"].str.contains(f"^(?:{_CURRENCY}|%)$").fill_null(True) & number
+    worded = ~parts["unit"].str.contains(_ONLY_SIGN).fill_null(True) & number
     if worded.any():
         one_unit = worded.all() and parts["unit"].n_unique() == 1 and parts["spaced"].all()
         common = parts["unit"].eq_missing(_commonest(parts["unit"].filter(worded)))
@@ -133,8 +138,8 @@ def decimal_shown(text: pl.Series) -> str | None:
     marked = text.filter(text.str.contains("[.,]"))
     if marked.is_empty():
         return None
-    for cells in (spread(marked), marked) if marked.len() >= 2 * SAMPLE_CELLS else (marked,):
-        digits = split_cells(cells)["digits"]
+    for cells in (spread(marked), marked) if marked.len() >= 2 * _SAMPLE_CELLS else (marked,):
+        digits = _split_cells(cells)["digits"]
         point, comma = (_fits(digits, mark).sum() for mark in ".,")
         if point != comma:
             return "." if point > comma else ","
@@ -152,52 +157,56 @@ def infer_numbers(
     sample = spread(text)
     values = sample.cast(pl.Float64, strict=False)
     unit, shows = None, None
-    if separator in (",", None) and not values.has_nulls():
+    if separator in (",", None) and not values.has_nulls() and not _may_be_thousands(sample):
         decimal: str | None = "."
     else:
         shows = decimal_shown(text)
         decimal = shows or elsewhere() or _decimal_by_context(text, separator, hints)
-        parts = split_cells(sample)
+        parts = _split_cells(sample)
         values = _values(parts, decimal or ".")
         units = parts["unit"].filter(values.is_not_null())
         unit = _commonest(units) if 2 * units.count() >= units.len() else None
     hundredths = _in_hundredths(values, unit, hints)
-    seen = describe_numbers(values / 100 if hundredths else values)
+    seen = _describe(values / 100 if hundredths else values)
     seen |= {key: value for key, value in (("decimal", shows), ("unit", unit)) if value}
-    if unit and "%" not in (unit, hints.get("unit")) and hints.get("unit", unit) != unit:
-        worded = pl.Series([unit, hints["unit"]]).str.contains(r"^\pL+$").all()
-        if worded or not any(c.isalpha() for c in unit + hints["unit"]):
-            raise Ambiguous(
-                f"is in {shown(unit)}, but the model was fitted on {shown(hints['unit'])}; convert it"
-            )
+    if unit and hints and not _same_unit(unit, hints.get("unit")):
+        before = f"in {shown(hints['unit'])}" if "unit" in hints else "bare numbers"
+        raise Ambiguous(f"is in {shown(unit)}, not {before} as before; convert it")
     return NumberSpelling(remedy, decimal, unit, hundredths, seen)
 
 
 def typed_numbers(cells: pl.Series, hints: Mapping[str, Any], remedy: str) -> NumberSpelling:
     """The spelling of a column that a frame or Parquet file already holds as numbers."""
-    values = (
-        spread(cells.drop_nulls()).to_physical()
-        if cells.dtype == pl.Duration
-        else spread(cells.drop_nulls())
-    )
-    values = values.cast(pl.Float64)
+    values = _as_float(spread(cells.drop_nulls()))
     return NumberSpelling(
-        remedy, hundredths=_in_hundredths(values, None, hints), seen=describe_numbers(values)
+        remedy, hundredths=_in_hundredths(values, None, hints), seen=_describe(values)
     )
 
 
-def describe_numbers(values: pl.Series) -> dict[str, Any]:
+def _describe(values: pl.Series) -> dict[str, Any]:
     """Enough about a column's size to tell 1.234 from 1,234 in a later file of one row."""
-    sizes = values.filter(values.is_finite()).abs()
-    if sizes.is_empty():
+    sizes = [abs(value) for value in values.to_list() if value is not None and math.isfinite(value)]
+    if not sizes:
         return {}
-    return {"smallest": sizes.min(), "largest": sizes.max(), "whole": bool((sizes % 1 == 0).all())}
+    return {
+        "smallest": min(sizes),
+        "largest": max(sizes),
+        "whole": all(map(float.is_integer, sizes)),
+    }
+
+
+def _as_float(cells: pl.Series) -> pl.Series:
+    """Durations count in seconds."""
+    if cells.dtype == pl.Duration:
+        return cells.dt.total_microseconds() / 1e6
+    return cells.cast(pl.Float64)
 
 
 def _fits(digits: pl.Series, decimal: str) -> pl.Series:
     """Which digit strings are well formed with this decimal mark (Indian groups of two too)."""
     group = f"[{_OTHER_MARK[decimal]}' ]"
-    whole = rf"[0-9]*|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[1-9][0-9]?(?:,[0-9]{{2}})+{group}[0-9]{{3}}"
+    whole = rf"[0-9]*|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+"
+    whole += "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}" * (decimal == ".")
     pattern = rf"^(?:{whole})(?:[{decimal}][0-9]*)?(?:[eE][-+]?[0-9]+)?$"
     return digits.str.contains(pattern).fill_null(False)
 
@@ -211,6 +220,11 @@ def _values(parts: pl.DataFrame, decimal: str, *, hundredths: bool = False) -> p
     return (-values).zip_with(parts["negative"], values).set(~_fits(digits, decimal), None)
 
 
+def _may_be_thousands(sample: pl.Series) -> bool:
+    marked = [cell for cell in sample.to_list() if "." in cell]
+    return bool(marked) and all(re.fullmatch(_EITHER_WAY, cell.lstrip("+-")) for cell in marked)
+
+
 def _commonest(units: pl.Series) -> str | None:
     return None if not units.count() else str(units.drop_nulls().mode().min())
 
@@ -219,11 +233,11 @@ def _decimal_by_context(
     text: pl.Series, separator: str | None, hints: Mapping[str, Any]
 ) -> str | None:
     """The decimal mark of a column whose only marks are like those in 1,234 and 1.234."""
-    digits = split_cells(text)["digits"].drop_nulls()
-    marked = digits.filter(digits.str.contains(r"^[1-9][0-9]{0,2}[.,][0-9]{3}$"))
+    digits = _split_cells(text)["digits"].drop_nulls()
+    marked = digits.filter(digits.str.contains(_EITHER_WAY))
     if marked.is_empty():
         return "." if separator in (",", None) else None
-    mark = marked[0][-4]
+    mark = str(marked[0])[-4]
     thousands = _OTHER_MARK[mark]
     if mark == "." and separator in (",", None):
         return "."
@@ -259,9 +273,17 @@ def _decimal_of_late_marks(text: pl.Series) -> str:
 
 def _in_hundredths(values: pl.Series, unit: str | None, hints: Mapping[str, Any]) -> bool:
     """Whether 12.5 stands for 0.125: it does before "%", unless the model was fitted otherwise."""
-    typed = describe_numbers(values).get("largest")
-    if "largest" not in hints or typed is None or (unit == "%") == (hints.get("unit") == "%"):
+    if "largest" not in hints or (unit == "%") == (hints.get("unit") == "%"):
         return unit == "%"
+    typed = _describe(values).get("largest", 0)
     if unit == "%":  # Fitted on bare numbers: were those fractions, or percentage points?
         return bool(hints["largest"] <= 1.5 or typed > 10 * hints["largest"])
-    return bool(typed > max(1, 10 * hints["largest"]) or (typed > 1 >= hints["largest"] * 1.5))
+    return bool(typed > max(1, 3 * hints["largest"]))  # Too large to be a fraction like those.
+
+
+def _same_unit(unit: str, before: str | None) -> bool:
+    """Bare numbers may gain a currency or percent sign, and "$" may be "USD"; "5k" is not 5."""
+    if before is None:
+        return bool(pl.Series([unit]).str.contains(_ONLY_SIGN).item())
+    currencies = pl.Series([unit, before]).str.contains(_ONLY_CURRENCY).all()
+    return unit == before or bool(currencies and unit.isalpha() != before.isalpha())

@@ -10,16 +10,16 @@ import polars as pl
 
 from lineal.errors import InputError
 from lineal.tables.reading import sources
-from lineal.tables.reading.cells import Ambiguous, Kind, Part, fold_name, shown
-from lineal.tables.reading.dates import DateSpelling, SameEitherWay
+from lineal.tables.reading.cells import Kind, Part, fold_name, shown
+from lineal.tables.reading.dates import DateSpelling
 from lineal.tables.reading.decoding import checked_encoding
 from lineal.tables.reading.frames import ParquetPart, open_frame
-from lineal.tables.reading.inference import Request, Spelling, settle, spelling_of_empty
+from lineal.tables.reading.inference import Request, Spelling, settle_files
 from lineal.tables.reading.numbers import NumberSpelling
 from lineal.tables.reading.pieces import Piece
+from lineal.tables.reading.words import TextSpelling
 
 PIECE_BYTES = 128 << 20
-_BYTES_PER_CELL = 12  # Between a number's 8 and the 16 of short text.
 
 
 def open_table(
@@ -55,8 +55,7 @@ def open_table(
     for name, kind in (kinds or {}).items():
         if (own := _match(name, table.names)) is not None:
             table._requests[own] = Request(kind, (spellings or {}).get(name, {}), scoring=True)
-    for name in categorical:
-        table._requests[table.find(name)] = Request("text", {})
+    table.keep_as_text(categorical)
     return table
 
 
@@ -100,6 +99,12 @@ class Table:
         listed = ", ".join(map(shown, self.names[:12])) + ", ..." * (len(self.names) > 12)
         remedy = f"did you mean {shown(folded[near[0]])}?" if near else f"its columns are {listed}"
         raise InputError(f"{self._label} has no column {shown(name)}; {remedy}")
+
+    def keep_as_text(self, names: Iterable[str]) -> None:
+        """Read these columns as text from now on, even if they hold numbers or dates."""
+        for own in map(self.find, names):
+            self._requests[own] = Request("text", {})
+            self._settled.pop(own, None)
 
     def infer(self, columns: Sequence[str] | None = None) -> dict[str, Kind]:
         """The kinds of `columns`, usually from the first rows alone."""
@@ -157,7 +162,13 @@ class Table:
 
     def estimate_bytes(self, columns: Sequence[str] | None = None) -> int:
         """Roughly the memory that `read(columns)` would take."""
-        return self.estimate_rows() * len(self._resolve(columns)) * _BYTES_PER_CELL
+        self.infer(columns)
+        spellings = (self._settled[own] for own in self._resolve(columns).values())
+        # Polars holds text as 16 bytes a cell, and the longer texts beside that.
+        sizes = (
+            16 + each.typical_bytes if isinstance(each, TextSpelling) else 8 for each in spellings
+        )
+        return self.estimate_rows() * sum(sizes)
 
     @property
     def _label(self) -> str:
@@ -198,32 +209,15 @@ class Table:
         ]
 
     def _settle(self, names: list[str]) -> None:
-        """Files may spell a column differently, but the first to show its kind fixes that."""
         default = Request("text" if self._scoring else None, {})
         requests = {name: self._requests.get(name, default) for name in names}
-        first: dict[str, Spelling] = {}
-        shown_by_file = []
-        for piece in self._pieces:
-            found = settle(piece.part, {piece.typed[name]: requests[name] for name in names})
-            shown_by_file.append({name: found.get(piece.typed[name]) for name in names})
-            for name, spelling in shown_by_file[-1].items():
-                if isinstance(spelling, Spelling) and name not in first:
-                    first[name] = spelling
-                    hints = {**spelling.hints(), **requests[name].hints}
-                    requests[name] = replace(requests[name], kind=spelling.kind, hints=hints)
-        for i, piece in enumerate(self._pieces):
-            spellings = dict(piece.spellings)
-            for name, spelling in shown_by_file[i].items():
-                if isinstance(spelling, Ambiguous) and name in first:  # A later file may tell.
-                    own = piece.typed[name]
-                    spelling = settle(piece.part, {own: requests[name]})[own]
-                if isinstance(spelling, SameEitherWay):
-                    spelling = spelling.spelling
-                if isinstance(spelling, Ambiguous):
-                    raise InputError(f"{piece.part.label}: column {shown(name)} {spelling}")
-                spellings[name] = spelling or first.get(name) or spelling_of_empty(requests[name])
-            self._pieces[i] = replace(piece, spellings=spellings)
-        self._settled |= {name: first.get(name, self._pieces[0].spellings[name]) for name in names}
+        files = [(piece.part, piece.typed) for piece in self._pieces]
+        overall, by_file = settle_files(files, requests)
+        self._settled |= overall
+        self._pieces = [
+            replace(piece, spellings={**piece.spellings, **spellings})
+            for piece, spellings in zip(self._pieces, by_file, strict=True)
+        ]
 
 
 def _match(name: str, names: Sequence[str]) -> str | None:

@@ -9,9 +9,10 @@ from lineal.errors import InputError
 from lineal.tables.reading.cells import Batch
 
 _LABEL = re.compile(
-    r"(grand |sub)?(totals?|sum|summe|gesamt|totale|totaal|average|mean|合计|总计|合計|總計):?",
-    re.IGNORECASE,
+    r"(grand |sub)?(totals?|sum|summe|gesamt|totale|totaal|合计|总计|合計|總計):?", re.IGNORECASE
 )
+# In fewer rows, sums happen by chance: 1, 2, 3.
+_FEWEST_ROWS_WITHOUT_LABEL = 8
 
 
 class TotalsWatch:
@@ -19,39 +20,41 @@ class TotalsWatch:
 
     def __init__(self) -> None:
         self._sums: dict[str, float] = {}
-        self._nonzero: dict[str, int] = {}
+        self._rows = 0
         self._last: tuple[Batch, pl.DataFrame] | None = None
 
     def add(self, batch: Batch, typed: pl.DataFrame) -> None:
         for column in typed:
             if column.dtype == pl.Float64:
-                name = column.name
-                self._sums[name] = self._sums.get(name, 0.0) + float(column.sum())
-                if self._nonzero.get(name, 0) <= 3:
-                    self._nonzero[name] = self._nonzero.get(name, 0) + int((column != 0).sum())
+                self._sums[column.name] = self._sums.get(column.name, 0.0) + float(column.sum())
+        self._rows += batch.cells.height
         self._last = batch, typed
 
     def check(self, label: str, *, trust_labels: bool) -> None:
+        """Raise if the last row adds up the others or, with `trust_labels`, only says so."""
         if self._last is None:
             return
         batch, typed = self._last
         last = {name: value for name in self._sums if (value := typed[name][-1])}
-        sums = sum(
-            self._nonzero[name] > 2 and math.isclose(2 * value, self._sums[name], rel_tol=1e-4)
-            for name, value in last.items()
-        )
-        words = [column for column in batch.cells if column.dtype == pl.String]
-        labelled = any(
-            _LABEL.fullmatch((column[-1] or "").strip()) and (column == column[-1]).sum() == 1
-            for column in words
-        )
-        gaps = any(column[-1] is None for column in batch.cells)
-        long = max(self._nonzero.values(), default=0) > 3
-        if (
-            (labelled and (sums or (trust_labels and gaps)))
-            or (long and sums >= 2 and sums == len(last))
-            or (gaps and long and sums >= 1 and sums == len(last) and batch.cells.height > 20)
-        ):
+        sums = [n for n in last if math.isclose(2 * last[n], self._sums[n], rel_tol=1e-4)]
+        if _is_labelled(batch.cells):
+            found = trust_labels or (bool(sums) and self._rows > 2)
+        else:
+            found = (
+                self._rows >= _FEWEST_ROWS_WITHOUT_LABEL
+                and 2 * len(sums) > len(last)
+                and (len(sums) > 1 or None in batch.cells.row(-1))
+                and any((typed[name].abs() >= abs(last[name])).sum() == 1 for name in sums)
+            )
+        if found:
             raise InputError(
                 f"{label}, row {batch.rows[-1]} is a row of totals, not a record; delete it"
             )
+
+
+def _is_labelled(cells: pl.DataFrame) -> bool:
+    """Whether the last row starts with a word like "Total" that is no level of its column."""
+    for column in cells:
+        if (cell := column[-1]) is not None:
+            return bool(_LABEL.fullmatch(str(cell).strip()) and (column == cell).sum() == 1)
+    return False

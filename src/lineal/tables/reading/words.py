@@ -8,7 +8,7 @@ import polars as pl
 from lineal.tables.reading.cells import Kind, OddCell, as_text, fold_text, tidy
 from lineal.tables.reading.numbers import looks_numeric, spread
 
-_TRUTHS = {
+TRUTHS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1"), True),
     **dict.fromkeys(("false", "f", "no", "n", "0"), False),
 }
@@ -21,6 +21,7 @@ class TextSpelling:
 
     kind: ClassVar[Kind] = "text"
     guessed: bool = False
+    typical_bytes: int = 0
 
     def convert(self, cells: pl.Series) -> pl.Series:
         text = tidy(as_text(cells))
@@ -40,8 +41,11 @@ class TextSpelling:
 
 @dataclass(frozen=True)
 class BooleanSpelling:
+    """`is_plain` says that the first rows hold only true and false, which a CSV parser knows."""
+
     kind: ClassVar[Kind] = "boolean"
     remedy: str
+    is_plain: bool = False
 
     def convert(self, cells: pl.Series) -> pl.Series:
         if cells.dtype == pl.Boolean:
@@ -49,7 +53,7 @@ class BooleanSpelling:
         text = tidy(as_text(cells), placeholders=True)
         spelled = text.drop_nulls().unique()
         meanings = pl.select(fold_text(pl.lit(spelled))).to_series()
-        meanings = meanings.replace_strict(_TRUTHS, default=None, return_dtype=pl.Boolean)
+        meanings = meanings.replace_strict(TRUTHS, default=None, return_dtype=pl.Boolean)
         if meanings.has_nulls():
             odd = text.is_in(spelled.filter(meanings.is_null()).implode())
             raise OddCell(odd, f"is neither true nor false; {self.remedy}")

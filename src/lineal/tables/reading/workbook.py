@@ -1,6 +1,7 @@
 """One sheet of an Excel workbook, as the cells that a CSV export at full precision would hold."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -8,6 +9,9 @@ from lineal.errors import InputError
 from lineal.tables.reading import layout
 from lineal.tables.reading.cells import as_text, fold_name, numbered, without_empty_rows
 from lineal.tables.reading.frames import FramePart, first_line
+
+if TYPE_CHECKING:
+    from fastexcel import ExcelReader
 
 
 def open_workbook(
@@ -32,11 +36,8 @@ def _load(path: Path, label: str, sheet: str | int | None) -> tuple[pl.DataFrame
 
     try:
         book = fastexcel.read_excel(path.read_bytes())
-        for name in book.sheet_names if sheet is None else [_find(book.sheet_names, sheet, label)]:
-            loaded = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-            if loaded.height and (sheet is not None or loaded.visible == "visible"):
-                break
-        text = loaded.to_polars()
+        name = _main_sheet(book) if sheet is None else _find(book.sheet_names, sheet, label)
+        text = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
         numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
     except fastexcel.FastExcelError as error:
         raise InputError(
@@ -61,3 +62,14 @@ def _find(names: list[str], sheet: str | int, label: str) -> str:
     if str(sheet).isdecimal() and 1 <= int(sheet) <= len(names):
         return names[int(sheet) - 1]
     raise InputError(f"{label} has no sheet {sheet!r}; choose --sheet from {names}")
+
+
+def _main_sheet(book: "ExcelReader") -> str:
+    """The first visible sheet that is more than a cover or a few notes."""
+    if len(book.sheet_names) == 1:
+        return book.sheet_names[0]
+    sheets = (book.load_sheet(name, header_row=None, dtypes="string") for name in book.sheet_names)
+    sizes = {
+        sheet.name: sheet.height * sheet.width * (sheet.visible == "visible") for sheet in sheets
+    }
+    return next(name for name, size in sizes.items() if 5 * size >= max(sizes.values()))
