@@ -23,7 +23,7 @@ def summarise(contest):
             "excess": excess if math.isfinite(excess := contest.excess(trial)) else None,
             "extra_peak_bytes": trial["memory"],
             "last_nonzeros": trial["nonzeros"],
-            "penalties_judged": int(np.isfinite(trial["objectives"]).sum()),
+            "chosen_penalty": chosen_penalty(trial),
         }
 
     problem, workload = contest.problem, contest.workload
@@ -48,6 +48,12 @@ def summarise(contest):
     }
 
 
+def chosen_penalty(trial):
+    """The position of the penalty, where the answer was a single model."""
+    given = np.flatnonzero(np.isfinite(trial["objectives"]))
+    return int(given[0]) if len(given) == 1 else None
+
+
 def markdown(header, rows):
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join("| " + " | ".join(line) + " |" for line in lines)
@@ -67,7 +73,7 @@ def ours_and_theirs(result):
 
 def speed_row(result):
     ours, peer = ours_and_theirs(result)
-    peer_cells, ratio = ["none was accurate", "-", "-", "-"], "-"
+    peer_cells, ratio = ["none", "-", "-", "-"], "-"
     if peer:
         accurate, plain = peer["accurate"], result["contenders"].get(peer["library"], {})
         name = f"{result['fastest_peer']}, tolerance {accurate['tolerance']}"
@@ -75,6 +81,8 @@ def speed_row(result):
     if peer and ours.get("accurate"):
         times = peer["accurate"]["seconds"] / ours["accurate"]["seconds"]
         ratio = f"{times:.1f}x" + (" (missed)" if times < result["must"] else "")
+        if peer["accurate"]["chosen_penalty"] not in (None, ours["accurate"]["chosen_penalty"]):
+            ratio = "chose another penalty"
     elif ours:
         ratio = "failed" if "error" in ours else "-" if ours["accurate"] else "inaccurate"
     shape = result["recipe" if result["workload"].startswith("sweep") else "shape"]
