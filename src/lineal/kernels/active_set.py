@@ -35,18 +35,21 @@ def _move_gradient(matrix: Floats, x: Floats, table: Floats) -> float:
 
 
 @helper
-def _survey(x: Floats, slope: Floats, alpha: float, noise: float, table: Floats) -> None:
+def _survey(
+    x: Floats, slope: Floats, alpha: float, noise: float, slack: float, table: Floats
+) -> None:
     """Choose each coordinate's piece, and set NEED to its scaled distance from optimality.
 
     NEED is negative where the coordinate should stay at its bound or at zero.
     """
     for j in range(len(x)):
         l1, value, root = alpha * table[L1, j], x[j], table[ROOT, j]
-        smooth = table[GRADIENT, j] + alpha * table[L2, j] * value
+        ridge = alpha * table[L2, j] * value
+        smooth = table[GRADIENT, j] + ridge
         up = smooth + (l1 if value >= 0.0 else -l1)
         down = smooth - (l1 if value <= 0.0 else -l1)
         lower, upper = table[LOWER, j], table[UPPER, j]
-        allowed = noise * root + _ROUNDING * (abs(slope[j]) + l1)
+        allowed = noise * root + _ROUNDING * abs(slope[j]) + slack * (l1 + abs(ridge))
         inside = lower < value < upper and (value != 0.0 or l1 == 0.0)
         rising = inside or (value < upper and up < -allowed)
         if root == 0.0 or not (rising or (value > lower and down > allowed)):
@@ -120,6 +123,7 @@ def minimise(
     slope: Floats,
     alpha: float,
     forcing: float,
+    slack: float,
     jitter: float,
     x: Floats,
     table: Floats,
@@ -147,7 +151,7 @@ def minimise(
         extent = 0.0
         for j in range(n):
             extent += (abs(x[j]) + abs(anchor[j])) * table[ROOT, j]
-        _survey(x, slope, alpha, _ROUNDING * extent, table)
+        _survey(x, slope, alpha, _ROUNDING * extent, slack + _ROUNDING, table)
         face, entrants, worst = _ration_entrants(x, table)
         if not worst > 0.0 or (entrants == 0 and worst <= target) or idle > 8:
             break

@@ -26,7 +26,7 @@ from lineal.solvers import Fitter, LinearModel, Path, Settings, announce, routes
 Split = tuple[Array, Array]  # which folds train, and which are held out
 Scorer = Callable[[int, Path], Floats]  # a split's number and its path, to losses; less is better
 
-_MAX_EXTENSIONS = 6
+_MAX_EXTENSIONS = 4.0
 _WORTHWHILE = 1e-4  # the grid grows while its last decade gained this share of the loss
 
 
@@ -243,12 +243,14 @@ def cross_validate(
             else np.sort(np.atleast_1d(alphas))[::-1]
         )
         paths, losses = run(grid)
-        for _ in range(_MAX_EXTENSIONS if automatic and len(grid) > 1 else 0):
-            more = _extension(
-                grid, np.average(losses, axis=0, weights=weights), settings.l1_ratio == 0
-            )
-            if more is None:
+        whole, spare = folds.fitter(trains[-1]), _MAX_EXTENSIONS
+        while automatic and len(grid) > 1 and spare > 0:
+            mean = np.average(losses, axis=0, weights=weights)
+            # With columns in very different units the loss can lie flat for decades, then fall.
+            flat = mean[-1] <= mean.min() + 0.01 * abs(mean.min()) and whole.binds_hard(grid[-1])
+            if (more := _extension(grid, mean, settings.l1_ratio == 0, flat)) is None:
                 break
+            spare -= 0.1 if flat else 1
             step = 1 if more[0] < grid[-1] else -1  # after the grid, or before it
             new_paths, new_losses = run(more, paths if step == 1 else None)
             paths = [Path.join(pair[::step]) for pair in zip(paths, new_paths, strict=True)]
@@ -263,13 +265,14 @@ def cross_validate(
     )
 
 
-def _extension(grid: Floats, losses: Floats, ridge: bool) -> Floats | None:
-    """Another decade of alphas, if the best is on an edge and the loss is still falling there."""
-    spacing = grid[1] / grid[0]
+def _extension(grid: Floats, losses: Floats, ridge: bool, flat: bool) -> Floats | None:
+    """Another decade of alphas, if the loss is still falling at an edge, or is ``flat`` there."""
+    spacing = min(grid[1] / grid[0], 0.97)
     count = min(len(grid) - 1, max(1, round(np.log(0.1) / np.log(spacing))))
     steps = spacing ** np.arange(1, (2 if ridge else 1) * count + 1)
     best = int(np.argmin(losses))
-    if best == len(grid) - 1 and losses[-1 - count] - losses[-1] > _WORTHWHILE * abs(losses[-1]):
+    falling = losses[-1 - count] - losses[-1] > _WORTHWHILE * abs(losses[-1])
+    if flat or (best == len(grid) - 1 and falling):
         return grid[-1] * steps  # type: ignore[no-any-return]
     if ridge and best == 0 and losses[count] - losses[0] > _WORTHWHILE * abs(losses[0]):
         return grid[0] / steps[::-1]  # type: ignore[no-any-return]

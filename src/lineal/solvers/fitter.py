@@ -35,6 +35,7 @@ class Fitter:
         self.data, self.settings, self.moments = data, settings, moments
         self.goal = Goal(min(settings.tol, PROMISE), settings.max_iter)
         self.reads_seen = data.reads[0]
+        self.null_fit: Floats | None = None  # found on the way to a grid; the path starts there
 
     @cached_property
     def totals(self) -> Totals:
@@ -42,14 +43,12 @@ class Fitter:
             means = self.moments.means[self.data.n_columns :]
             return Totals(self.data.n_rows, self.moments.weight, means, False)
         found, loss = totals(self.data, self.settings.loss.categorical), self.settings.loss
+        if loss.categorical and np.count_nonzero(found.average) == 1:
+            name = self.data.class_name(int(np.argmax(found.average)))
+            raise InputError(f"y has only one class, {name}; a classifier needs at least 2 classes")
         if loss.categorical and not found.average.all():
             name = self.data.class_name(int(np.argmin(found.average)))
-            lone = np.count_nonzero(found.average) == 1
-            raise InputError(
-                f"y has only one class, {self.data.class_name(int(np.argmax(found.average)))}; a classifier needs at least 2 classes"
-                if lone
-                else f"class {name} has no rows with a positive weight; drop the class or give it rows"
-            )
+            raise InputError(f"class {name} has no rows with weight; drop it or give it rows")
         if loss.categorical and not loss.output_per_class and len(found.average) > 2:
             raise InputError("the binomial family takes y of 0 and 1; use the multinomial family")
         return found
@@ -118,11 +117,25 @@ class Fitter:
                 top, ratio = top / (4 if problem.loss.categorical else 1), ratio or 1e-7
         return (top or 1.0) * ratio ** np.linspace(0, 1, count)
 
+    def binds_hard(self, alpha: float) -> bool:
+        """Whether this alpha all but shuts out some column, as it does one in small units."""
+        problem, penalty = self.problem, self.problem.column_penalty
+        variances, live = problem.spread[1], penalty.movable & (problem.spread[1] > 0)
+        if not live.any() or problem.totals.rows <= self.data.n_columns:
+            return False
+        shares = problem.totals.average
+        if problem.loss.categorical:
+            bend = noise = float(1 - shares @ shares) / 2
+        else:
+            bend, noise = 1.0, self._each_target()[0].problem.target_variance
+        grip = penalty.l1[live] / np.sqrt(noise * variances[live] + 1e-300)
+        return bool(alpha * (grip + penalty.l2[live] / (bend * variances[live])).max() > 0.03)
+
     def _largest_alpha(self) -> float:
         problem, penalty = self.problem, self.problem.column_penalty
         x = problem.origin()
         if (penalty.movable & (penalty.l1 == 0)).any() or problem.totals.has_offset:
-            x = self._fit_free_columns()[0]
+            self.null_fit = x = self._fit_free_columns()[0]
         if problem.known_moments is None:
             gradient = problem.shaped(problem.evaluate(x[None]).gradient[0])[:, :-1]
             require_finite(self.data, gradient)
@@ -213,7 +226,7 @@ class Fitter:
         return plain.penalty(self.data.n_columns, variances).l2
 
     def _solve(self, alphas: Floats, start: Start | None) -> Path:
-        problem, x = self.problem, None
+        problem, x = self.problem, self.null_fit
         if start is not None:
             slopes = np.reshape(start[0], (problem.outputs, -1))
             x = np.column_stack([slopes, np.ravel(start[1]) + slopes @ problem.centring.centre])

@@ -32,7 +32,9 @@ def follow_quadratic(
     solutions, gradients = np.empty((2, len(alphas), len(x)))
     for i, alpha in enumerate(alphas):
         x = x if guesses is None else guesses[i]
-        gradients[i] = quadratic.minimise(zero, slope, alpha, x, 1e-10 if alpha else 0.0)
+        gradients[i] = quadratic.minimise(
+            zero, slope, alpha, x, slack=2e-9 if len(alphas) > 1 else 0.0
+        )
         solutions[i] = x
     losses = np.maximum(square + ((gradients + slope) * solutions).sum(axis=1), 0.0) / 2
     objectives = losses + alphas * penalty.value(solutions)

@@ -91,6 +91,8 @@ class Problem:
 
     @cached_property
     def target_variance(self) -> float:
+        if self.known_moments is not None and self.fit_intercept:
+            return float(self.known_moments.variances[-1])
         return 2 * float(self.evaluate(self.origin()[None]).loss[0])
 
     @cached_property

@@ -57,11 +57,18 @@ class Quadratic:
         return self.table[ROOT]  # type: ignore[no-any-return]
 
     def minimise(
-        self, anchor: Floats, slope: Floats, alpha: float, x: Floats, forcing: float = 0.0
+        self,
+        anchor: Floats,
+        slope: Floats,
+        alpha: float,
+        x: Floats,
+        forcing: float = 0.0,
+        slack: float = 0.0,
     ) -> Floats:
         """Move x, in place, to the minimum of the model about ``anchor``; return its gradient there.
 
-        The solve may stop once it has cut the optimality residual to ``forcing`` times its first.
+        The solve may stop once it has cut the optimality residual to ``forcing`` times its first,
+        or to ``slack`` times each coordinate's own penalty slope.
         """
         space = (
             self.table,
@@ -74,7 +81,7 @@ class Quadratic:
         )
         for _ in range(_MAX_PAUSES):
             if active_set.minimise(
-                self.matrix, anchor, slope, alpha, forcing, self.jitter, x, *space
+                self.matrix, anchor, slope, alpha, forcing, slack, self.jitter, x, *space
             ):
                 break
             checkpoint()

@@ -108,6 +108,10 @@ class RowSpace:
         if values.any() and values[values > 0].min() + alphas[-1] < 1e-10 * values[-1]:
             raise IllConditioned
         columns, y = vectors.T @ self.columns, vectors.T @ self.y[:, 0]
+        # What K cannot reach is weighted without limit as alpha falls, so clear it of rounding.
+        beyond = columns[values == 0] / np.linalg.norm(columns, axis=0)
+        beyond[:, np.linalg.norm(beyond, axis=0) < 1e-9] = 0.0
+        columns[values == 0] *= beyond.any(axis=0)
         duals, aside = [], []
         for alpha in alphas:
             inverse = 1 / (values + (alpha or (values == 0) * (1e-16 * values[-1] or 1.0)))
@@ -115,6 +119,5 @@ class RowSpace:
             left = y - columns @ aside[-1]
             duals.append(left * inverse * ((values > 0) | (alpha > 0)))
         self.unreachable = vectors @ (left * (values == 0))
-        beyond = columns[values == 0] / np.linalg.norm(columns, axis=0)
         extra = np.linalg.matrix_rank(beyond, tol=1e-7) if beyond.size else 0
         return np.array(duals) @ vectors.T, np.array(aside), int(np.count_nonzero(values) + extra)
