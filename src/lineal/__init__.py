@@ -8,11 +8,19 @@ from lineal.errors import InputError as InputError
 
 if TYPE_CHECKING:
     from lineal.solvers import fit_path as fit_path
+    from lineal.tables.fitting import fit as fit
+    from lineal.tables.model import Model as Model
+    from lineal.tables.model import load as load
+    from lineal.tables.scoring import DataWarning as DataWarning
 
 __version__ = "0.1.0"
 
 # Names load on first use: scikit-learn and Numba take longer to import than most commands run.
 _HOMES = {
+    "fit": "lineal.tables.fitting",
+    "load": "lineal.tables.model",
+    "Model": "lineal.tables.model",
+    "DataWarning": "lineal.tables.scoring",
     "fit_path": "lineal.solvers",
 }
 

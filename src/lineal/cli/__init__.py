@@ -1,0 +1,80 @@
+"""The ``lineal`` command: argument parsing and terminal output, nothing else.
+
+A command is a module here with ``add_arguments(parser)`` and ``run(arguments)``, whose docstring
+is its help. It imports the library inside ``run``, so that ``--help`` stays instant.
+"""
+
+import argparse
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from lineal import __version__
+from lineal.cli.terminal import tell
+from lineal.errors import InputError
+
+COMMANDS = [
+    "fit",
+    "predict",
+    "evaluate",
+    "show",
+    "export",
+]
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}; see `{self.prog} --help`")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="lineal",
+        description="Linear and logistic regression: a table in, a cross-validated model out.",
+        epilog="Start with: lineal fit data.csv --target y -o model.json",
+    )
+    parser.add_argument("--version", action="version", version=f"lineal {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name in COMMANDS:
+        module = import_module(f"lineal.cli.{name}")
+        about = module.__doc__ or name
+        command = commands.add_parser(name, help=about, description=about)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command. Returns the exit status: 0 done, 2 bad input or usage, 1 anything else."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Files and pipes get UTF-8 on every system; a terminal gets what it can show.
+        encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+    try:
+        arguments = build_parser().parse_args(argv)
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
+            arguments.run(arguments)
+        sys.stdout.flush()
+    except InputError as error:
+        return _fail(str(error), 2)
+    except KeyboardInterrupt:
+        return _fail("interrupted", 1)
+    except MemoryError:
+        return _fail("out of memory; use fewer columns or a lower --degree", 1)
+    except OSError as error:
+        if error.filename is None:  # standard output failed, and would fail again at exit
+            sys.stdout = open(os.devnull, "w")  # noqa: SIM115
+        if isinstance(error, BrokenPipeError):  # the reader has seen enough, as `head` does
+            return 0
+        return _fail(f"{error.filename or 'output'}: {error.strerror or error}", 1)
+    return 0
+
+
+def _fail(message: str, status: int) -> int:
+    tell(f"error: {message}")
+    return status

@@ -1,0 +1,104 @@
+"""Fit a cross-validated model to a table."""
+
+import os
+import warnings
+from argparse import SUPPRESS, ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from lineal.cli.arguments import add_data, add_json
+from lineal.cli.terminal import print_json, tell
+
+_SHOWN_TERMS = 30
+
+_OPTIONS: dict[str, list[tuple[str, str, type, str]]] = {
+    "columns": [
+        ("--features", "a,b", str, "use only these columns"),
+        ("--drop", "a,b", str, "leave these columns out"),
+        ("--categorical", "a,b", str, "treat these numeric columns as categories"),
+        ("--weight", "COL", str, "a column of row weights"),
+    ],
+    "the target": [
+        ("--family", "F", str, "gaussian, binomial or multinomial (default: from the target)"),
+        ("--positive", "LABEL", str, "the positive class (default: yes, true, 1, or the rarer)"),
+        ("--cost", "fn=5,fp=1", str, "prices of the two errors, which set the threshold"),
+    ],
+    "the model": [
+        ("--penalty", "P", str, "auto (default), none, ridge, lasso or elastic-net"),
+        ("--alpha", "A", float, "the penalty's strength (default: cross-validated)"),
+        ("--rule", "min|1se", str, "the best alpha (default), or the simplest model near it"),
+        ("--degree", "N|auto", str, "add powers and products of numbers (default: 1)"),
+    ],
+    "cross-validation": [
+        ("--cv", "K", int, "number of folds (default: 5)"),
+        ("--group", "COL", str, "keep rows with the same value in one fold"),
+        ("--time", "COL", str, "always test on rows later than those trained on"),
+        ("--seed", "N", int, "seed of the folds (default: 0)"),
+        ("--threads", "N", int, "most threads to use (default: every core)"),
+    ],
+}
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.usage = "%(prog)s DATA --target COL [-o model.json] [options]"
+    parser.add_argument("--target", metavar="COL", help="the column to predict")
+    parser.add_argument("-o", "--output", metavar="FILE", help="save the model here, as JSON")
+    add_json(parser)
+    # Options that are not given stay out of the call, so the library's defaults are the only ones.
+    groups = {title: parser.add_argument_group(title) for title in _OPTIONS}
+    for title, options in _OPTIONS.items():
+        for flag, name, kind, about in options:
+            groups[title].add_argument(flag, metavar=name, type=kind, default=SUPPRESS, help=about)
+    groups["the target"].add_argument(
+        "--log-target", action="store_true", help="fit its logarithm; predict in its own units"
+    )
+    add_data(parser)
+
+
+def run(arguments: Namespace) -> None:
+    options = vars(arguments).copy()
+    for own in ("run", "output", "json"):
+        del options[own]
+    if options.get("degree", "").isdecimal():
+        options["degree"] = int(options["degree"])
+    if options.get("threads", 0) > 0:  # Polars sizes its pool once, when it is first imported
+        os.environ["POLARS_MAX_THREADS"] = str(min(options["threads"], os.cpu_count() or 1))
+
+    from lineal.cli.summary import model_summary
+    from lineal.tables.fitting import fit
+    from lineal.tables.output import check_output
+
+    if arguments.output:
+        check_output(arguments.output, arguments.data)
+    with _announce_compiling(), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        model = fit(**options)
+    if arguments.output:
+        model.save(arguments.output)
+    if arguments.json:
+        print_json(model.describe())
+    else:
+        saved = f"Saved to {arguments.output}" if arguments.output else None
+        ending = saved or "Not saved: add -o model.json to keep this model"
+        print(model_summary(model, _SHOWN_TERMS, ending), flush=True)
+    for warning in caught:  # last, where they cannot scroll out of sight
+        tell(f"warning: {warning.message}")
+
+
+@contextmanager
+def _announce_compiling() -> Iterator[None]:
+    from numba.core import event
+
+    class Announcer(event.Listener):  # type: ignore[misc]
+        told = False
+
+        def on_start(self, _: object) -> None:
+            if not self.told:
+                self.told = True
+                tell("compiling the solvers for this machine; later runs will skip this")
+
+        def on_end(self, _: object) -> None:
+            """Numba's listeners must have this method."""
+
+    with event.install_listener("numba:compile", Announcer()):
+        yield

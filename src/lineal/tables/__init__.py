@@ -1,0 +1,1 @@
+"""Tables in, models out: reading files, the column recipe, fitting, scoring and export."""

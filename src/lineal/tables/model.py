@@ -1,0 +1,199 @@
+"""The model that ``lineal.fit`` and ``lineal.load`` return."""
+
+import math
+import os
+import warnings
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, Any
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from lineal.errors import InputError
+from lineal.tables import sql
+from lineal.tables.effects import coefficient_table
+from lineal.tables.metrics import NO_ROWS, Scores, constant_margins, summarise, tally
+from lineal.tables.model_file import ModelFile, read_model, write_model
+from lineal.tables.names import Names, counted, split_names
+from lineal.tables.output import PathLike, atomic_output, write_csv
+from lineal.tables.reading.sources import expand, names_files
+from lineal.tables.scoring import DataWarning, Surprises, kept_names, score
+
+
+def load(path: PathLike) -> "Model":
+    """Read a model saved by ``Model.save`` or ``lineal fit -o``. No code in the file is run.
+
+    A damaged, altered or newer file raises ``InputError``.
+    """
+    return Model(read_model(path), loaded_from=path)
+
+
+class Model:
+    """A fitted model with its column recipe. ``content`` holds what the model file holds.
+
+    Wherever a method takes ``data``, that is a path, a glob, a list of them or a data frame.
+
+    >>> import lineal
+    >>> table = {"x": [1, 2, 3, 4, 5, 6], "y": [3, 5, 7, 9, 11, 13]}
+    >>> model = lineal.fit(table, target="y", penalty="none")
+    >>> round(model.predict({"x": [10]})["prediction"][0], 9)
+    21.0
+    """
+
+    def __init__(
+        self,
+        content: ModelFile,
+        fitted_on: Iterable[PathLike] = (),
+        loaded_from: PathLike | None = None,
+    ) -> None:
+        self.content = content
+        # Files that no output may replace.
+        self._data_files = [Path(one).absolute() for one in fitted_on]
+        self._model_files = [Path(loaded_from).absolute()] if loaded_from else []
+
+    def __repr__(self) -> str:
+        content = self.content
+        metric, heldout = next(iter(content.heldout.metrics.items()))
+        return (
+            f"<lineal {content.target.family} model of {content.target.column!r}: "
+            f"{counted(len(content.coefficients), 'term')}, held-out {metric} {heldout.value:.4g}>"
+        )
+
+    def coefficients(self) -> pl.DataFrame:
+        """One row for each term, intercept first (for a multinomial model, each term and class).
+
+        ``coef`` is in the data's own units; a level's is its difference from ``reference``.
+        Two-class models also have ``odds_ratio``. ``size`` is the change in the margin for one
+        standard deviation of the term, and ``rows`` counts a level's or a flag's training rows.
+        """
+        return coefficient_table(self.content)
+
+    def describe(self) -> dict[str, Any]:
+        """The model as plain JSON values, as ``fit --json`` and ``show --json`` print it."""
+        target, training = self.content.target, self.content.training
+        terms = self.coefficients()
+        values = terms["coef"].to_numpy().reshape(target.outputs, -1).T.tolist()
+        values = [[one if math.isfinite(one) else None for one in row] for row in values]
+        intercept, *coefficients = [
+            dict(zip(target.labels, row, strict=True)) if len(row) > 1 else row[0] for row in values
+        ]
+        heldout = score_fields(self.content.heldout)
+        classes = {"classes": target.labels} if target.classes else {"log_target": target.log}
+        decision = (
+            {"positive": target.labels[1], "threshold": target.threshold}
+            if target.threshold
+            else {}
+        )
+        return {
+            "target": target.column,
+            "family": target.family,
+            **classes,
+            **decision,
+            "degree": self.content.recipe.degree,
+            **msgspec.to_builtins(training),
+            "intercept": intercept,
+            "coefficients": dict(zip(terms["term"][1:], coefficients, strict=False)),
+            "references": {one.name: one.levels[0].label for one in self.content.recipe.categories},
+            "heldout": self.content.heldout.values(),
+            "heldout_std_error": heldout["std_error"],
+            "baseline": heldout["baseline"],
+        }
+
+    def predict(
+        self,
+        data: Any,
+        *,
+        keep: Names | None = None,
+        strict: bool = False,
+        encoding: str | None = None,
+        sheet: str | None = None,
+    ) -> pl.DataFrame:
+        """One row for each row of ``data``: ``keep`` as text, the prediction, the probabilities.
+
+        Unseen levels, new missing values and values far outside the training range are counted in
+        a ``DataWarning``; with ``strict`` they raise ``InputError``.
+        """
+        return pl.concat(self._predictions(data, keep, strict, encoding, sheet))
+
+    def write_predictions(
+        self,
+        data: Any,
+        output: PathLike | IO[bytes],
+        *,
+        keep: Names | None = None,
+        strict: bool = False,
+        encoding: str | None = None,
+        sheet: str | None = None,
+    ) -> None:
+        """Write ``predict``'s rows as CSV in bounded memory, to a path or an open binary file."""
+        batches = self._predictions(data, keep, strict, encoding, sheet)
+        if not isinstance(output, str | os.PathLike):
+            # A stream cannot be taken back, so a table of one batch is checked whole beforehand.
+            write_csv(chain(list(islice(batches, 2)), batches), output)
+            return
+        inputs: list[PathLike] = [
+            *self._data_files,
+            *self._model_files,
+            *(expand(data) if names_files(data) else []),
+        ]
+        with atomic_output(output, inputs) as file:
+            write_csv(batches, file)
+
+    def evaluate(
+        self, data: Any, *, encoding: str | None = None, sheet: str | None = None
+    ) -> dict[str, Any]:
+        """Each metric on rows with a known target, and ``rows``, ``std_error`` and ``baseline``.
+
+        The baseline always predicts the training mean. Every row counts once.
+        """
+        target, surprises = self.content.target, Surprises()
+        means = np.array([one.share for one in target.classes] or [target.mean])
+        model, baseline, unlabelled = NO_ROWS, NO_ROWS, 0
+        reading = {"encoding": encoding, "sheet": sheet}
+        for batch in score(self.content, data, surprises, with_target=True, **reading):
+            assert batch.target is not None
+            y = target.encode(batch.target.drop_nulls())
+            unlabelled += batch.target.null_count()
+            model += tally(target, batch.margins[batch.target.is_not_null().to_numpy()], y, None)
+            baseline += tally(target, constant_margins(target, means, len(y)), y, None)
+        if not model.rows:
+            raise InputError(f"column {target.column!r} is empty; to score such rows, use predict")
+        if unlabelled:
+            message = f"left out {counted(unlabelled, 'row')} with no {target.column!r}"
+            warnings.warn(message, DataWarning, stacklevel=2)
+        surprises.report(strict=False)
+        return score_fields(summarise(target, [model], [baseline]))
+
+    def save(self, path: PathLike) -> None:
+        """Write the model as JSON. An earlier file stays as it was until the new one is whole."""
+        write_model(self.content, path, self._data_files)
+
+    def to_sql(self, dialect: str, table: str = "data", keep: Names | None = None) -> str:
+        """One SELECT of ``predict``'s columns from ``table``, for sqlite, postgres or duckdb."""
+        kept = kept_names(split_names(keep, self.content.recipe.kinds), self.content)
+        return sql.to_sql(self.content, dialect, table, kept)
+
+    def _predictions(
+        self, data: Any, keep: Names | None, strict: bool, encoding: str | None, sheet: str | None
+    ) -> Iterator[pl.DataFrame]:
+        target, surprises = self.content.target, Surprises()
+        labels = target.typed_labels()
+        for batch in score(
+            self.content, data, surprises, keep=keep, encoding=encoding, sheet=sheet
+        ):
+            if not (strict and surprises.rows):  # read on all the same, to give the full counts
+                yield pl.DataFrame([*batch.kept, *target.predictions(batch.margins, labels)])
+        surprises.report(strict)
+
+
+def score_fields(scores: Scores) -> dict[str, Any]:
+    """Scores in the form that ``Model.evaluate`` returns."""
+    return {
+        "rows": scores.rows,
+        **scores.values(),
+        "std_error": {name: one.std_error for name, one in scores.metrics.items()},
+        "baseline": {name: one.baseline for name, one in scores.metrics.items()},
+    }
