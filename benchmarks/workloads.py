@@ -92,7 +92,7 @@ WORKLOADS = {
         [SKGLM, CELER, Contender("adelie", threads=2, steps=5)],
     ),
     "enet-path-square": Workload(
-        replace(lasso(5000, 5000, 1e-2), l1_ratio=0.5), [ADELIE_THREADED, GLMNET]
+        replace(lasso(5000, 5000, 1e-2), l1_ratio=0.5), [GLMNET, ADELIE_THREADED]
     ),
     "softmax-l1-path": Workload(lasso(5000, 100, 1e-2, "multinomial", classes=5), [GLMNET]),
     "logit-l1-path-sparse": Workload(
