@@ -7,6 +7,15 @@ from lineal.errors import ConvergenceWarning as ConvergenceWarning
 from lineal.errors import InputError as InputError
 
 if TYPE_CHECKING:
+    from lineal.estimators.elastic_net_cv import ElasticNetCV as ElasticNetCV
+    from lineal.estimators.elastic_net_cv import LassoCV as LassoCV
+    from lineal.estimators.logistic import LogisticRegression as LogisticRegression
+    from lineal.estimators.logistic_cv import LogisticRegressionCV as LogisticRegressionCV
+    from lineal.estimators.regression import ElasticNet as ElasticNet
+    from lineal.estimators.regression import Lasso as Lasso
+    from lineal.estimators.regression import LinearRegression as LinearRegression
+    from lineal.estimators.regression import Ridge as Ridge
+    from lineal.estimators.ridge_cv import RidgeCV as RidgeCV
     from lineal.solvers import fit_path as fit_path
     from lineal.tables.fitting import fit as fit
     from lineal.tables.model import Model as Model
@@ -17,6 +26,15 @@ __version__ = "0.1.0"
 
 # Names load on first use: scikit-learn and Numba take longer to import than most commands run.
 _HOMES = {
+    "LinearRegression": "lineal.estimators.regression",
+    "Ridge": "lineal.estimators.regression",
+    "Lasso": "lineal.estimators.regression",
+    "ElasticNet": "lineal.estimators.regression",
+    "RidgeCV": "lineal.estimators.ridge_cv",
+    "LassoCV": "lineal.estimators.elastic_net_cv",
+    "ElasticNetCV": "lineal.estimators.elastic_net_cv",
+    "LogisticRegression": "lineal.estimators.logistic",
+    "LogisticRegressionCV": "lineal.estimators.logistic_cv",
     "fit": "lineal.tables.fitting",
     "load": "lineal.tables.model",
     "Model": "lineal.tables.model",

@@ -31,10 +31,16 @@ _WORTHWHILE = 1e-4  # the grid grows while its last decade gained this share of 
 
 
 class Folds:
-    """Fits to unions of a data set's folds, and their losses on the other folds."""
+    """Fits to unions of a data set's folds, and their losses on the other folds.
 
-    def __init__(self, data: Dataset, settings: Settings, n_fits: int) -> None:
-        self.data, self.settings = data, settings
+    If ``summed``, the penalty on the summed loss is the same in every fit: alphas are those for all
+    the rows, and a lighter training set has larger ones.
+    """
+
+    def __init__(
+        self, data: Dataset, settings: Settings, n_fits: int, summed: bool = False
+    ) -> None:
+        self.data, self.settings, self.summed = data, settings, summed
         self.moments: list[Moments] | None = None
         self.fitters: dict[bytes, Fitter] = {}
         if settings.loss.quadratic:
@@ -57,6 +63,10 @@ class Folds:
             len(self.fitter(np.ones(self.data.n_folds, bool)).totals.average) if categorical else 1
         )
         return self.data.reduce(partial(_fold_weights, self.data.n_folds, classes), cost=0)
+
+    @property
+    def total_weight(self) -> float:
+        return float(self.weights.sum())
 
     def fitter(self, train: Array) -> Fitter:
         if (key := train.tobytes()) not in self.fitters:
@@ -86,11 +96,11 @@ class Folds:
         for train in trains:
             if (lack := self.lacks(train)) is not None:
                 raise InputError(lack)
-        fitters = [self.fitter(train) for train in trains]
 
         def fit(job: int) -> Path:
             start = None if after is None else (after[job].coef(-1), after[job].intercepts[-1])
-            return fitters[job].path(alphas, start)
+            scale = self.total_weight / self.weights[trains[job]].sum() if self.summed else 1
+            return self.fitter(trains[job]).path(np.multiply(alphas, scale), start)
 
         if self.moments is not None and self.data.n_columns < 150:  # too brief to share out
             return [fit(job) for job in range(len(trains))]
@@ -101,7 +111,7 @@ class Folds:
 
         def score(job: int) -> Floats:
             return (
-                self._summed_loss(paths[job], np.flatnonzero(tests[job]))
+                self.summed_loss(paths[job], np.flatnonzero(tests[job]))
                 / self.weights[tests[job]].sum()
             )
 
@@ -110,7 +120,7 @@ class Folds:
             [*map(score, jobs)] if self.moments else self.data.executor.together(score, jobs)
         )
 
-    def _summed_loss(self, path: Path, folds: Array) -> Floats:
+    def summed_loss(self, path: Path, folds: Array) -> Floats:
         if self.moments is not None:
             held_out = reduce(add, (self.moments[k] for k in folds))
             coefs = np.zeros((*path.packed.shape[:2], path.n_columns))

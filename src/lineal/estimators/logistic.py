@@ -1,0 +1,142 @@
+"""Logistic regression at a given penalty, for two classes or more."""
+
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from lineal.arrays import Array, Floats
+from lineal.data import Dataset, Rows
+from lineal.data.block import read_only
+from lineal.errors import InputError
+from lineal.estimators.base import Classifier
+from lineal.estimators.exact import ExactEstimator
+from lineal.estimators.inputs import check_labels, class_factors
+from lineal.estimators.parameters import NONE, RULES, SHARE, Rule, one_of, whole
+from lineal.solvers import Path, Settings
+
+_SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
+NAMED_RATIOS = {"l1": 1.0, "l2": 0.0, None: 0.0}  # what `penalty` sets l1_ratio to
+
+
+class Logistic(Classifier, ExactEstimator):
+    """What LogisticRegression and LogisticRegressionCV share."""
+
+    _rules: ClassVar[dict[str, Rule]] = RULES | {
+        "l1_ratio": SHARE | NONE,
+        "max_iter": whole(0),
+        "penalty": one_of("l1", "l2", "elasticnet", None, "deprecated"),
+        "solver": one_of(*_SOLVERS),
+    }
+
+    @property
+    def _family(self) -> str:
+        return "multinomial" if len(self.classes_) > 2 else "binomial"
+
+    def _encode(self, y: Any, reset: bool) -> Array:
+        classes, codes = check_labels(self, y)
+        if reset:
+            if len(classes) == 1:
+                raise InputError(
+                    f"y has only one class, {classes.tolist()[0]!r}; "
+                    "a classifier needs at least 2 classes"
+                )
+            self.classes_ = classes
+            return codes
+        known = np.isin(classes, self.classes_)
+        if not known.all():
+            raise InputError(
+                f"y has the class {classes[~known].tolist()[0]!r}, which fit never saw"
+            )
+        return np.searchsorted(self.classes_, classes)[codes.astype(np.intp)]
+
+    def _weigh(self, data: Dataset, y: Array) -> Dataset:
+        if self.class_weight is None:
+            return data
+        assert data.resident is not None
+        factors = class_factors(self.class_weight, self.classes_, y, data.resident.weights)
+        return data.map(partial(_weigh_classes, factors))
+
+    def predict_proba(self, X: Any, offset: Any = None) -> Floats:
+        """Each row's probability of each class, in the order of ``classes_``."""
+        margins = self._margins(X, offset)
+        if margins.shape[1] > 1:
+            odds = np.exp(margins - margins.max(axis=1, keepdims=True))
+            return np.divide(odds, odds.sum(axis=1, keepdims=True), out=odds)
+        # Each class has its own quotient: 1 - p would round a small probability to zero.
+        against = _both_signs(margins)
+        with np.errstate(over="ignore"):
+            np.exp(against, out=against)
+        against += 1
+        return np.reciprocal(against, out=against)
+
+    def predict_log_proba(self, X: Any, offset: Any = None) -> Floats:
+        """The logarithm of ``predict_proba``, finite even where that rounds to zero."""
+        margins = self._margins(X, offset)
+        if margins.shape[1] == 1:
+            return np.asarray(-np.logaddexp(0, _both_signs(margins)))
+        margins = margins - margins.max(axis=1, keepdims=True)
+        return np.asarray(margins - np.log(np.exp(margins).sum(axis=1, keepdims=True)))
+
+
+def _both_signs(margins: Floats) -> Floats:
+    both = np.empty((len(margins), 2))
+    both[:, 0] = margins[:, 0]
+    np.negative(margins[:, 0], out=both[:, 1])
+    return both
+
+
+def _weigh_classes(factors: Floats, rows: Rows) -> Rows:
+    return rows._replace(weight=read_only(rows.weights * factors[rows.y.astype(np.intp)]))
+
+
+class LogisticRegression(Logistic):
+    """Minimises ``C * sum(log losses)`` plus a mix of the L1 and L2 penalties.
+
+    Parameters and attributes are scikit-learn's, with those of docs/scikit-learn.md added.
+
+    >>> model = LogisticRegression().fit([[0], [1], [2], [3]], ["no", "no", "yes", "yes"])
+    >>> model.predict([[2.5]]).tolist(), model.converged_
+    (['yes'], True)
+    """
+
+    def __init__(
+        self,
+        penalty: str | None = "deprecated",
+        *,
+        C: float = 1.0,
+        l1_ratio: float | None = 0.0,
+        dual: bool = False,
+        tol: float = 1e-4,
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1,
+        class_weight: Any = None,
+        random_state: Any = None,
+        solver: str = "lbfgs",
+        max_iter: int = 100,
+        verbose: int = 0,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        standardize: bool = False,
+        degree: int = 1,
+        interaction_only: bool = False,
+        penalty_factor: Any = None,
+        bounds: Any = None,
+    ) -> None:
+        self._store(locals())
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
+        """Fit to these rows. ``offset`` is a known term in each row's log odds."""
+        previous = self._previous()
+        self._solve(self._sample(X, y, sample_weight, offset).data, previous)
+        return self
+
+    def _objective(self, weight: float) -> tuple[Settings, Any]:
+        if self.penalty == "elasticnet" and self.l1_ratio is None:
+            raise InputError("penalty='elasticnet' needs an l1_ratio from 0 to 1")
+        settings = self._settings(self._family, NAMED_RATIOS.get(self.penalty, self.l1_ratio or 0))
+        return settings, 0.0 if self.penalty is None else 1 / (float(self.C) * weight)
+
+    def _record(self, path: Path, data: Dataset) -> None:
+        super()._record(path, data)
+        self.n_iter_ = self._steps(path)
