@@ -152,3 +152,9 @@ def test_ames_keeps_none_as_a_level(public_data):
     assert frame.shape == (2930, 82)
     assert frame["Lot.Frontage"].null_count() == 490
     assert "NA" not in frame["Alley"]
+
+
+def test_names_that_look_like_patterns_are_just_names(save):
+    frame = open_table(save('*,^a$,^.*$\n"1,5", x,\n\n2,"y",1 Mar 2024\n')).read()
+    assert frame.columns == ["*", "^a$", "^.*$"]
+    assert frame.row(0) == (1.5, "x", None)

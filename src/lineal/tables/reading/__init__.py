@@ -8,6 +8,7 @@ applies that to every batch, and `table` is the face of it all. `libsvm` stands 
 from lineal.tables.reading.cells import MISSING, PLACEHOLDERS, Kind, fold_text
 from lineal.tables.reading.libsvm import is_libsvm, read_libsvm
 from lineal.tables.reading.pieces import Piece
+from lineal.tables.reading.sources import expand, names_files
 from lineal.tables.reading.table import Table, open_table
 from lineal.tables.reading.words import TRUTHS
 
@@ -18,8 +19,10 @@ __all__ = [
     "Kind",
     "Piece",
     "Table",
+    "expand",
     "fold_text",
     "is_libsvm",
+    "names_files",
     "open_table",
     "read_libsvm",
 ]

@@ -86,6 +86,11 @@ def fold_name(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
+def column_of(frame: pl.DataFrame, name: str) -> pl.Series:
+    """A column under a neutral name: Polars would take "*" or "^a$" for a pattern."""
+    return frame.get_column(name).alias("cell")
+
+
 def shown(text: object) -> str:
     """Users' text for a one-line message: quoted, short, with control characters escaped."""
     text = str(text)
@@ -122,7 +127,7 @@ def without_empty_rows(batch: Batch) -> Batch:
     if any(c.dtype != pl.String and not c.has_nulls() for c in batch.cells):
         return batch
     empty = pl.repeat(True, batch.cells.height, eager=True)
-    for column in batch.cells.iter_columns():
+    for column in (column_of(batch.cells, name) for name in batch.cells.columns):
         if column.dtype == pl.String:
             empty &= (column.str.strip_chars() == "").fill_null(True)
         else:

@@ -110,7 +110,7 @@ class DelimitedPart:
         if any(frame[name].null_count() < frame.height for name in spare):
             return None
         text = frame.select(pl.col(pl.String))
-        if quoted and any(column.str.contains('^ +"').any() for column in text):
+        if quoted and any(c.item() for c in text.select(pl.all().str.contains('^ +"').any())):
             return None  # Polars takes a quote after a space for text.
         # Polars refuses long rows. A short one would have left a null in the last column.
         if frame[:, -1].has_nulls():

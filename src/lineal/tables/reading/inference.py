@@ -13,7 +13,16 @@ import polars as pl
 
 from lineal.errors import InputError
 from lineal.tables.reading import dates, numbers
-from lineal.tables.reading.cells import Ambiguous, Kind, Part, as_text, batch_bytes, shown, tidy
+from lineal.tables.reading.cells import (
+    Ambiguous,
+    Kind,
+    Part,
+    as_text,
+    batch_bytes,
+    column_of,
+    shown,
+    tidy,
+)
 from lineal.tables.reading.dates import DateSpelling, SameEitherWay
 from lineal.tables.reading.numbers import NumberSpelling, spread
 from lineal.tables.reading.words import BooleanSpelling, TextSpelling, looks_boolean
@@ -81,7 +90,7 @@ def _settle(part: Part, requests: Mapping[str, Request]) -> dict[str, Spelling |
         context = _Context(batch.cells, part.separator)
         for name in waiting:
             try:
-                if spelling := _infer(batch.cells[name], requests[name], context, part.label):
+                if spelling := _infer(name, requests[name], context, part.label):
                     found[name] = spelling
             except Ambiguous as doubt:
                 if name not in found or isinstance(found[name], SameEitherWay):
@@ -108,7 +117,8 @@ class _Context:
     @cached_property
     def _samples(self) -> list[pl.Series]:
         text = self.cells.select(pl.col(pl.String)).head(200)
-        return [cells for column in text if (cells := tidy(column).drop_nulls()).len()]
+        samples = (tidy(column_of(text, name)).drop_nulls() for name in text.columns)
+        return [cells for cells in samples if cells.len()]
 
     @cached_property
     def decimal(self) -> str | None:
@@ -122,12 +132,13 @@ class _Context:
         return orders.pop() if len(orders) == 1 else None
 
 
-def _infer(cells: pl.Series, request: Request, context: _Context, label: str) -> Spelling | None:
+def _infer(name: str, request: Request, context: _Context, label: str) -> Spelling | None:
+    cells = column_of(context.cells, name)
     if cells.null_count() == cells.len():
         return None
     if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
         raise InputError(
-            f"{label}: column {shown(cells.name)} holds {cells.dtype.base_type()} values; "
+            f"{label}: column {shown(name)} holds {cells.dtype.base_type()} values; "
             "flatten it, or name it in --drop"
         )
     declared = _kind_of_type(cells.dtype)

@@ -12,9 +12,12 @@ from lineal.tables.reading.cells import Ambiguous, Kind, OddCell, as_text, shown
 
 _SAMPLE_CELLS = 500
 
-_CURRENCY = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|JPY|CNY|RMB|CHF|CAD|AUD|INR|元"
+_CURRENCY = (
+    r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|JPY|CNY|RMB|CHF|CAD|AUD|NZD|INR|SEK|NOK|DKK|PLN|BRL|MXN|ZAR"
+    r"|kr\.?|R[sp]\.?|zł|Kč|元"
+)
 _CELL = (
-    rf"^(?<open>\()? ?(?<sign>[-+])? ?(?<before>{_CURRENCY}|%)? ?(?<inner>[-(])?"
+    rf"^'?(?<open>\()? ?(?<sign>[-+])? ?(?<before>{_CURRENCY}|%)? ?(?<inner>[-(])?"
     r"(?<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?(?:[eE][-+]?[0-9]+)?)"
     rf"(?<minus>-)?(?<space> )?(?<after>{_CURRENCY}|%|°?[\pL/°]+[23]?)? ?(?<close>\))?$"
 )
@@ -121,7 +124,8 @@ def looks_numeric(sample: pl.Series) -> bool:
     number = _fits(parts["digits"], ".") | _fits(parts["digits"], ",")
     worded = ~parts["unit"].str.contains(_ONLY_SIGN).fill_null(True) & number
     if worded.any():
-        one_unit = worded.all() and parts["unit"].n_unique() == 1 and parts["spaced"].all()
+        plainly = parts["spaced"].all() or parts["digits"].str.contains("[.,]").any()
+        one_unit = worded.all() and parts["unit"].n_unique() == 1 and plainly
         common = parts["unit"].eq_missing(_commonest(parts["unit"].filter(worded)))
         measured = one_unit or (
             (common & worded).sum() >= _MANY_NUMBERS and parts["unit"].n_unique() <= 5

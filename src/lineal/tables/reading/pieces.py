@@ -9,7 +9,16 @@ from functools import partial
 import polars as pl
 
 from lineal.errors import InputError
-from lineal.tables.reading.cells import Batch, OddCell, Part, Types, as_text, batch_bytes, shown
+from lineal.tables.reading.cells import (
+    Batch,
+    OddCell,
+    Part,
+    Types,
+    as_text,
+    batch_bytes,
+    column_of,
+    shown,
+)
 from lineal.tables.reading.inference import Spelling
 from lineal.tables.reading.numbers import NumberSpelling
 from lineal.tables.reading.totals import TotalsWatch
@@ -45,7 +54,9 @@ class Piece:
             if batch.cells.is_empty():
                 continue
             typed = self._convert_all(batch)
-            text = [as_text(batch.cells[own]).alias(name) for name, own in self.text.items()]
+            text = [
+                as_text(column_of(batch.cells, own)).alias(name) for name, own in self.text.items()
+            ]
             if self.ends_a_sheet:
                 totals.add(batch, typed)
             yield typed, pl.DataFrame(text)
@@ -69,12 +80,13 @@ class Piece:
             return pl.DataFrame(list(pool.map(convert, self.typed)))
 
     def _convert(self, batch: Batch, name: str) -> pl.Series:
-        cells = batch.cells[self.typed[name]]
+        own = self.typed[name]
+        cells = column_of(batch.cells, own)
         try:
             return self.spellings[name].convert(cells).alias(name)
         except OddCell as odd:
             raise InputError(
-                f"{self.part.label}, row {batch.rows[odd.index]}, column {shown(cells.name)}: "
+                f"{self.part.label}, row {batch.rows[odd.index]}, column {shown(own)}: "
                 f"{shown(cells[odd.index])} {odd}{self._row_hint(batch, odd.index)}"
             ) from None
 

@@ -6,7 +6,7 @@ import re
 import polars as pl
 
 from lineal.errors import InputError
-from lineal.tables.reading.cells import Batch
+from lineal.tables.reading.cells import Batch, column_of
 
 _LABEL = re.compile(
     r"(grand |sub)?(totals?|sum|summe|gesamt|totale|totaal|合计|总计|合計|總計):?", re.IGNORECASE
@@ -44,7 +44,9 @@ class TotalsWatch:
                 self._rows >= _FEWEST_ROWS_WITHOUT_LABEL
                 and 2 * len(sums) > len(last)
                 and (len(sums) > 1 or None in batch.cells.row(-1))
-                and any((typed[name].abs() >= abs(last[name])).sum() == 1 for name in sums)
+                and any(
+                    (column_of(typed, name).abs() >= abs(last[name])).sum() == 1 for name in sums
+                )
             )
         if found:
             raise InputError(
@@ -56,5 +58,8 @@ def _is_labelled(cells: pl.DataFrame) -> bool:
     """Whether the last row starts with a word like "Total" that is no level of its column."""
     for column in cells:
         if (cell := column[-1]) is not None:
-            return bool(_LABEL.fullmatch(str(cell).strip()) and (column == cell).sum() == 1)
+            return bool(
+                _LABEL.fullmatch(str(cell).strip())
+                and (column_of(cells, column.name) == cell).sum() == 1
+            )
     return False
