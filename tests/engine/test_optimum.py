@@ -118,7 +118,8 @@ def test_given_alphas_keep_their_order_and_repeats():
 @pytest.mark.parametrize("as_sparse", [False, True])
 def test_wide_least_squares_has_the_least_norm(as_sparse):
     X, y = make_data(6, 40, 200, density=0.3)
-    X[1], X[:, 3] = X[0], 1e5 * X[:, 3]
+    X[:, 3] *= 1e5
+    X[1] = X[0]
     path = lineal.fit_path(sparse.csr_array(X) if as_sparse else X, y, alphas=[0.0])
     expected = np.linalg.pinv(X - X.mean(axis=0), rcond=1e-13) @ (y - y.mean())
     np.testing.assert_allclose(path.coefs[0], expected, atol=1e-8)

@@ -50,13 +50,9 @@ class RowSpace:
     def eliminate(self, solved: Floats, columns: Floats) -> Floats:
         """The matrix that takes targets to the fit set aside, given inv(K + alpha I) columns."""
         normal = columns.T @ solved + np.diag(self.aside_norm)
-        unit = 1 / np.sqrt(normal.diagonal())
-        return (
-            np.linalg.pinv(normal * unit * unit[:, None], hermitian=True)
-            * unit
-            * unit[:, None]
-            @ solved.T
-        )
+        unit = 1 / np.sqrt(normal.diagonal())[:, None]
+        normal = normal * unit * unit.T + 1e-15 * np.eye(len(unit))
+        return np.asarray(unit * np.linalg.solve(normal, unit * solved.T))
 
     def solve(self, alphas: Floats) -> tuple[Solutions, int]:
         """The solutions for one target, and the rank of the centred columns if alpha is 0."""
