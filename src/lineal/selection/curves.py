@@ -6,7 +6,7 @@ losses therefore come from one pass; other losses follow warm-started paths.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ import numpy as np
 from lineal.arrays import Array, Floats
 from lineal.data import Dataset, Rows
 from lineal.data.block import read_only
+from lineal.data.caching import cached_property
 from lineal.data.threads import quiet_blas
 from lineal.errors import InputError
 from lineal.passes.moments import target_centre, targets

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from lineal.data import Dataset
+from lineal.data.cluster import is_lazy
 from lineal.errors import InputError
 from lineal.solvers.fitter import Fitter, announce
+from lineal.solvers.limits import lazy_rows
 from lineal.solvers.model import Path
 from lineal.solvers.settings import Settings
 
@@ -33,7 +35,7 @@ def fit_path(
 
     Parameters
     ----------
-    X : dense array, SciPy sparse matrix or numeric data frame
+    X : dense array, SciPy sparse matrix or numeric data frame; or a Dask array or data frame
     y : numbers for ``gaussian``; any labels for ``binomial`` and ``multinomial``, taken in sorted
         order, so that the larger of two is the positive class
     alphas : the values, or a count for a geometric grid from the first that selects nothing
@@ -55,13 +57,17 @@ def fit_path(
            [2., 0.]])
     """
     settings = Settings(family, l1_ratio, fit_intercept, standardize, penalty_factor, bounds)
-    labels = None
-    if settings.loss.categorical:
-        labels, y = encode_classes(y)
-    names = getattr(X, "columns", None)
-    data = Dataset.from_arrays(
-        X, y, sample_weight, offset, None, degree, interaction_only, names, labels
-    )
+    labels, names = None, getattr(X, "columns", None)
+    if is_lazy(X):
+        penalised = bool(np.any(alphas))
+        rows = lazy_rows(X, y, sample_weight, offset, settings, degree, interaction_only, penalised)
+        data = rows.dataset(names)
+    else:
+        if settings.loss.categorical:
+            labels, y = encode_classes(y)
+        data = Dataset.from_arrays(
+            X, y, sample_weight, offset, None, degree, interaction_only, names, labels
+        )
     fitter = Fitter(data, settings)
     if isinstance(alphas, Integral):
         alphas = fitter.grid(int(alphas), alpha_min_ratio)

@@ -4,13 +4,13 @@ A point x is flat: for each output, the slopes of the centred columns and then t
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from lineal.arrays import Array, Floats
 from lineal.data import Dataset
+from lineal.data.caching import cached_property
 from lineal.objective import Loss, Penalty
 from lineal.passes.design import Centring, Predictor
 from lineal.passes.gradient import Gradient, HessianRequest
