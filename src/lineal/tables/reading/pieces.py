@@ -104,8 +104,12 @@ class Piece:
 
 def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
     """Read the next batch while this one is being used."""
-    with ThreadPoolExecutor(1) as reader:
+    reader = ThreadPoolExecutor(1)
+    try:
         coming = reader.submit(next, batches, None)
         while (batch := coming.result()) is not None:
             coming = reader.submit(next, batches, None)
             yield batch
+    finally:
+        # The garbage collector may run this on any thread, where waiting could deadlock.
+        reader.shutdown(wait=False)
