@@ -10,7 +10,7 @@ from lineal.data import Dataset, limit_threads
 from lineal.errors import InputError
 from lineal.estimators.base import LinearEstimator, Regressor, announce
 from lineal.estimators.inputs import check_features, check_targets
-from lineal.solvers import Fitter, LinearModel, Path, Settings
+from lineal.solvers import PROMISE, Fitter, LinearModel, Path, Settings
 from lineal.solvers.fitter import Start
 
 # scikit-learn's usual limits count steps of other methods. From here up they mean "as many as it
@@ -33,15 +33,6 @@ class ExactEstimator(LinearEstimator):
     Subclasses say what they minimise in ``_objective``. Rows reach the engine through ``_sample``.
     """
 
-    # For the classes that lack these parameters.
-    tol: float = 1e-4
-    max_iter: int | None = None
-    n_jobs: int | None = None
-    positive: bool = False
-    warm_start: bool = False
-    standardize: bool = False
-    penalty_factor: Any = None
-
     def _objective(self, weight: float) -> tuple[Settings, Any]:
         """The settings, and the engine's alpha for rows of this total weight.
 
@@ -53,7 +44,7 @@ class ExactEstimator(LinearEstimator):
         """y as the engine takes it."""
         raise NotImplementedError
 
-    def _weigh(self, data: Dataset, y: Array) -> Dataset:
+    def _weigh(self, data: Dataset) -> Dataset:
         """The data set with any weights that the parameters add."""
         return data
 
@@ -84,7 +75,7 @@ class ExactEstimator(LinearEstimator):
             names=self._column_names(),
             labels=vars(self).get("classes_"),
         )
-        return Sample(self._weigh(data, y), X, y)
+        return Sample(self._weigh(data), X, y)
 
     def _settings(self, family: str, l1_ratio: float) -> Settings:
         return Settings(
@@ -92,22 +83,23 @@ class ExactEstimator(LinearEstimator):
             float(l1_ratio),
             bool(self.fit_intercept),
             bool(self.standardize),
-            self.penalty_factor,
-            _at_least_zero(self.bounds) if self.positive else self.bounds,
-            tol=max(self.tol, _TIGHTEST),
+            getattr(self, "penalty_factor", None),
+            _at_least_zero(self.bounds) if getattr(self, "positive", False) else self.bounds,
+            tol=max(getattr(self, "tol", PROMISE), _TIGHTEST),
             max_iter=self._step_limit(),
         )
 
     def _step_limit(self) -> int | None:
-        limit = self.max_iter
+        limit = getattr(self, "max_iter", None)
         return None if limit is None or limit >= _AMPLE_STEPS else max(1, int(limit))
 
     def _threads(self) -> AbstractContextManager[Any]:
-        return limit_threads(self.n_jobs) if (self.n_jobs or 0) > 0 else nullcontext()
+        count = getattr(self, "n_jobs", None) or 0
+        return limit_threads(count) if count > 0 else nullcontext()
 
     def _previous(self) -> LinearModel | None:
         """What a warm start begins from. Ask before ``_sample`` forgets it."""
-        if not (self.warm_start and self.__sklearn_is_fitted__()):
+        if not (getattr(self, "warm_start", False) and self.__sklearn_is_fitted__()):
             return None
         vars(self).setdefault("intercept_", 0.0)
         return self._model()

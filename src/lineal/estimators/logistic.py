@@ -50,11 +50,12 @@ class Logistic(Classifier, ExactEstimator):
             )
         return np.searchsorted(self.classes_, classes)[codes.astype(np.intp)]
 
-    def _weigh(self, data: Dataset, y: Array) -> Dataset:
+    def _weigh(self, data: Dataset) -> Dataset:
         if self.class_weight is None:
             return data
-        assert data.resident is not None
-        factors = class_factors(self.class_weight, self.classes_, y, data.resident.weights)
+        count = len(self.classes_)
+        sums = data.reduce(partial(_class_sums, count), cost=0)
+        factors = class_factors(self.class_weight, self.classes_, np.arange(count), sums)
         return data.map(partial(_weigh_classes, factors))
 
     def predict_proba(self, X: Any, offset: Any = None) -> Floats:
@@ -84,6 +85,10 @@ def _both_signs(margins: Floats) -> Floats:
     both[:, 0] = margins[:, 0]
     np.negative(margins[:, 0], out=both[:, 1])
     return both
+
+
+def _class_sums(count: int, rows: Rows) -> Array:
+    return np.bincount(rows.y.astype(np.intp), rows.weights, count)
 
 
 def _weigh_classes(factors: Floats, rows: Rows) -> Rows:

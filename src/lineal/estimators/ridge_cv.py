@@ -10,14 +10,14 @@ from lineal.errors import InputError
 from lineal.estimators.base import announce
 from lineal.estimators.exact import LeastSquares, Sample, solve_each_target, total_weight
 from lineal.estimators.parameters import NONE, NOT_NEGATIVE, RULES, Rule, several
-from lineal.estimators.search import Reach, Routed, Scorer, Searching, Trial, growth
+from lineal.estimators.search import Routed, Scorer, Searching, Trial
 from lineal.estimators.splits import Splits, make_splits
 from lineal.passes.moments import targets
 from lineal.selection import Folds, choose, leave_one_out
+from lineal.selection.grids import Reach, growth
 from lineal.solvers import Fitter, Path, Settings
 
 _FIRST_ALPHAS = (0.1, 1.0, 10.0)
-_MAX_ALPHAS = 43
 
 
 class RidgeCV(LeastSquares, Searching):
@@ -108,7 +108,7 @@ class RidgeCV(LeastSquares, Searching):
             raise InputError("leave-one-out needs at least 2 rows, but got 1 sample")
         weight = fitter.totals.weight
         losses, results = self._left_out(fitter, alphas, routed)
-        while self.alphas is None and len(alphas) < _MAX_ALPHAS:
+        while self.alphas is None:
             curves = (
                 growth(alphas[::-1] / weight, curve[::-1], Reach.of(fitter), upward=True)
                 for curve in losses.mean(axis=0)

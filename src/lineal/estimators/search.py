@@ -19,11 +19,8 @@ from lineal.estimators.exact import ExactEstimator, Sample
 from lineal.estimators.inputs import as_input_error, take_rows
 from lineal.estimators.splits import Splits
 from lineal.selection import Folds, choose
-from lineal.solvers import Fitter, Path, Settings
-
-_MAX_DECADES = 40  # that a grid may grow by
-_WORTHWHILE = 1e-4  # the share of the loss that a decade must gain for the grid to grow further
-_PLATEAU = 0.02  # a loss this near the best may fall again once small columns come in
+from lineal.selection.grids import Reach, growth
+from lineal.solvers import Path, Settings
 
 Scorer = Callable[[Folds, int, Path], Floats]  # a split's losses along its path; less is better
 
@@ -33,49 +30,6 @@ class Routed(NamedTuple):
 
     split: dict[str, Any]
     score: dict[str, Any]
-
-
-class Reach(NamedTuple):
-    """The alphas at which the penalty begins to bite on the smallest and the largest column."""
-
-    low: float
-    high: float
-
-    @classmethod
-    def of(cls, fitter: Fitter) -> "Reach":
-        problem = fitter.problem
-        penalty, variances = problem.column_penalty, problem.spread[1]
-        noise, bend = 0.5, 0.25
-        if problem.loss.quadratic and penalty.has_l1:
-            known = problem.known_moments
-            noise = np.sqrt(problem.target_variance if known is None else known.variances[-1])
-        if problem.loss.quadratic:
-            bend = 1.0
-        with np.errstate(all="ignore"):
-            bites = np.fmin(noise * np.sqrt(variances) / penalty.l1, bend * variances / penalty.l2)
-        bites = bites[(bites > 0) & (bites < np.inf)]
-        return cls(bites.min(initial=np.inf), bites.max(initial=0.0))
-
-
-def growth(alphas: Floats, losses: Floats, reach: Reach, upward: bool) -> Floats | None:
-    """Factors that carry a falling grid on past its last alpha (below 1) or its first (above 1).
-
-    It grows while its edge is best and still gaining. It also crosses a plateau, where the loss is
-    flat only because the grid has not yet met the units of some column.
-    """
-    spacing = alphas[1] / alphas[0]
-    count = max(1, round(np.log(0.1) / np.log(spacing)))
-    steps, back = spacing ** np.arange(1, max(count, 2) + 1), min(count, len(alphas) - 1)
-    best = losses.min()
-    gaining = losses[[back, -1 - back]] - losses[[0, -1]] > _WORTHWHILE * abs(best)
-    excess = losses[[0, -1]] - best
-    if excess[1] == 0 and gaining[1]:
-        return np.asarray(steps)
-    if excess[1] <= _PLATEAU * abs(best) and alphas[-1] > reach.low / 100:
-        return np.asarray(steps)
-    if upward and excess[0] <= 1e-9 * abs(best) and (gaining[0] or alphas[0] < reach.high):
-        return np.asarray(1 / steps[::-1])
-    return None
 
 
 class Trial:
@@ -139,15 +93,13 @@ class Trial:
 
 def grow(trials: list[Trial], upward: bool) -> None:
     """Extend every trial's grid alike, for as long as the best trial's calls for it."""
-    decades = 0.0
-    while decades < _MAX_DECADES:
+    while True:
         leader = min(trials, key=lambda trial: trial.mean_losses.min())
         factors = growth(leader.alphas, leader.mean_losses, leader.reach, upward)
         if factors is None:
             return
         for trial in trials:
             trial.add(factors * trial.alphas[0 if factors[0] > 1 else -1])
-        decades += np.abs(np.log10(factors)).max()
 
 
 class Searching(ExactEstimator):

@@ -48,6 +48,8 @@ def make_splits(cv: Any, sample: Sample, classes: Array | None, params: dict[str
     data, X, y = sample
     if cv is None or isinstance(cv, Integral):
         count = 5 if cv is None else int(cv)
+        if cv is None and classes is not None:  # Tiny classes get as many folds as they can fill.
+            count = int(np.clip(np.bincount(y.astype(np.intp)).max(), 2, count))
         if not 2 <= count <= data.n_rows:
             raise InputError(f"cv must be from 2 to n_samples={data.n_rows} folds, not {count}")
         if count <= _MAX_CELLS:

@@ -21,13 +21,11 @@ from lineal.errors import InputError
 from lineal.passes.design import Centring, Predictor
 from lineal.passes.gradient import LossByFold
 from lineal.passes.moments import Moments, moments_by_fold
+from lineal.selection.grids import Reach, growth
 from lineal.solvers import Fitter, LinearModel, Path, Settings, announce, routes
 
 Split = tuple[Array, Array]  # which folds train, and which are held out
 Scorer = Callable[[int, Path], Floats]  # a split's number and its path, to losses; less is better
-
-_MAX_EXTENSIONS = 4.0
-_WORTHWHILE = 1e-4  # the grid grows while its last decade gained this share of the loss
 
 
 class Folds:
@@ -253,14 +251,12 @@ def cross_validate(
             else np.sort(np.atleast_1d(alphas))[::-1]
         )
         paths, losses = run(grid)
-        whole, spare = folds.fitter(trains[-1]), _MAX_EXTENSIONS
-        while automatic and len(grid) > 1 and spare > 0:
+        reach = Reach.of(folds.fitter(trains[-1])) if automatic else None
+        while reach is not None:
             mean = np.average(losses, axis=0, weights=weights)
-            # With columns in very different units the loss can lie flat for decades, then fall.
-            flat = mean[-1] <= mean.min() + 0.01 * abs(mean.min()) and whole.binds_hard(grid[-1])
-            if (more := _extension(grid, mean, settings.l1_ratio == 0, flat)) is None:
+            if (factors := growth(grid, mean, reach, upward=settings.l1_ratio == 0)) is None:
                 break
-            spare -= 0.1 if flat else 1
+            more = factors * grid[0 if factors[0] > 1 else -1]
             step = 1 if more[0] < grid[-1] else -1  # after the grid, or before it
             new_paths, new_losses = run(more, paths if step == 1 else None)
             paths = [Path.join(pair[::step]) for pair in zip(paths, new_paths, strict=True)]
@@ -273,20 +269,6 @@ def cross_validate(
     return CrossValidation(
         paths[-1].alphas, losses, weights, rule, paths[-1], paths[:-1], splits, folds
     )
-
-
-def _extension(grid: Floats, losses: Floats, ridge: bool, flat: bool) -> Floats | None:
-    """Another decade of alphas, if the loss is still falling at an edge, or is ``flat`` there."""
-    spacing = min(grid[1] / grid[0], 0.97)
-    count = min(len(grid) - 1, max(1, round(np.log(0.1) / np.log(spacing))))
-    steps = spacing ** np.arange(1, (2 if ridge else 1) * count + 1)
-    best = int(np.argmin(losses))
-    falling = losses[-1 - count] - losses[-1] > _WORTHWHILE * abs(losses[-1])
-    if flat or (best == len(grid) - 1 and falling):
-        return grid[-1] * steps  # type: ignore[no-any-return]
-    if ridge and best == 0 and losses[count] - losses[0] > _WORTHWHILE * abs(losses[0]):
-        return grid[0] / steps[::-1]  # type: ignore[no-any-return]
-    return None
 
 
 class OuterFit(NamedTuple):

@@ -109,27 +109,13 @@ class Fitter:
             if penalty.has_l1:
                 if problem.loss.quadratic and routes.moments_pay(problem, count, smooth=False):
                     _ = problem.moments
-                top = max(fitter._largest_alpha() for fitter in self._each_target())
+                top = max(fitter._largest_alpha() for fitter in self.each_target())
                 ratio = ratio or (1e-3 if problem.totals.rows > self.data.n_columns else 1e-2)
             else:
                 shrunk = penalty.l2 > 0
                 top = 10 * float((problem.spread[1][shrunk] / penalty.l2[shrunk]).sum())
                 top, ratio = top / (4 if problem.loss.categorical else 1), ratio or 1e-7
         return (top or 1.0) * ratio ** np.linspace(0, 1, count)
-
-    def binds_hard(self, alpha: float) -> bool:
-        """Whether this alpha all but shuts out some column, as it does one in small units."""
-        problem, penalty = self.problem, self.problem.column_penalty
-        variances, live = problem.spread[1], penalty.movable & (problem.spread[1] > 0)
-        if not live.any() or problem.totals.rows <= self.data.n_columns:
-            return False
-        shares = problem.totals.average
-        if problem.loss.categorical:
-            bend = noise = float(1 - shares @ shares) / 2
-        else:
-            bend, noise = 1.0, self._each_target()[0].problem.target_variance
-        grip = penalty.l1[live] / np.sqrt(noise * variances[live] + 1e-300)
-        return bool(alpha * (grip + penalty.l2[live] / (bend * variances[live])).max() > 0.03)
 
     def _largest_alpha(self) -> float:
         problem, penalty = self.problem, self.problem.column_penalty
@@ -166,7 +152,7 @@ class Fitter:
         x[1][:, np.append(kept, -1)] = outcome.separating.reshape(problem.outputs, -1)
         return x[0].ravel(), x[1].ravel()
 
-    def _each_target(self) -> list["Fitter"]:
+    def each_target(self) -> list["Fitter"]:
         if not self.n_targets:
             return [self]
         known = self.problem.known_moments
@@ -207,7 +193,7 @@ class Fitter:
                     for t in range(self.n_targets)
                 ]
             except IllConditioned:
-                paths = [fitter._solve_precisely(alphas) for fitter in self._each_target()]
+                paths = [fitter._solve_precisely(alphas) for fitter in self.each_target()]
                 return Path.join(paths, targets=True)
             return Path.join([self._as_path(alphas, outcome) for outcome in outcomes], targets=True)
         starts = (
@@ -215,7 +201,7 @@ class Fitter:
             if start is None
             else zip(start[0], np.broadcast_to(start[1], self.n_targets), strict=True)
         )
-        pairs = zip(self._each_target(), starts, strict=True)
+        pairs = zip(self.each_target(), starts, strict=True)
         return Path.join([fitter._solve(alphas, first) for fitter, first in pairs], targets=True)
 
     @cached_property
