@@ -3,7 +3,6 @@
 import warnings
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 
 from lineal.arrays import Array, Floats
 from lineal.data import Dataset
+from lineal.data.caching import cached_property
 from lineal.data.threads import quiet_blas
 from lineal.errors import ConvergenceWarning, InputError
 from lineal.passes.design import Centring
