@@ -7,7 +7,7 @@ are the sum of its folds', and a held-out score follows from the held-out fold's
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
 from numbers import Integral
 from operator import add
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ import numpy as np
 
 from lineal.arrays import Array, Floats
 from lineal.data import Dataset, Rows
+from lineal.data.caching import cached_property
 from lineal.data.threads import quiet_blas
 from lineal.errors import InputError
 from lineal.passes.design import Centring, Predictor
