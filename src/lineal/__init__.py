@@ -7,6 +7,7 @@ from lineal.errors import ConvergenceWarning as ConvergenceWarning
 from lineal.errors import InputError as InputError
 
 if TYPE_CHECKING:
+    from lineal.estimators.diagnosis import diagnose as diagnose
     from lineal.estimators.elastic_net_cv import ElasticNetCV as ElasticNetCV
     from lineal.estimators.elastic_net_cv import LassoCV as LassoCV
     from lineal.estimators.logistic import LogisticRegression as LogisticRegression
@@ -35,6 +36,7 @@ _HOMES = {
     "ElasticNetCV": "lineal.estimators.elastic_net_cv",
     "LogisticRegression": "lineal.estimators.logistic",
     "LogisticRegressionCV": "lineal.estimators.logistic_cv",
+    "diagnose": "lineal.estimators.diagnosis",
     "fit": "lineal.tables.fitting",
     "load": "lineal.tables.model",
     "Model": "lineal.tables.model",

@@ -12,6 +12,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", metavar="FILE", help="default: standard output")
     parser.add_argument("--keep", metavar="a,b", help="columns to copy into the output")
     parser.add_argument(
+        "--interval",
+        metavar="0.95",
+        type=float,
+        help="add lower and upper bounds for each new value, or each probability",
+    )
+    parser.add_argument(
         "--strict",
         action="store_true",
         help="refuse unseen levels, new missing values and values far outside the training range",
@@ -25,6 +31,7 @@ def run(arguments: Namespace) -> None:
         arguments.data,
         arguments.output or sys.stdout.buffer,
         keep=arguments.keep,
+        interval=arguments.interval,
         strict=arguments.strict,
         encoding=arguments.encoding,
         sheet=arguments.sheet,

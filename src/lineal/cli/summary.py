@@ -1,12 +1,12 @@
 """A model as text for a terminal."""
 
-import shlex
 from collections.abc import Mapping
 from typing import Any
 
-import polars as pl
-
-from lineal.cli.terminal import heading, line_width, number, on_the_point, paragraph, table
+from lineal.cli.coefficients import coefficient_lines
+from lineal.cli.diagnose import verdict_lines
+from lineal.cli.terminal import heading, number, paragraph, table
+from lineal.tables.commands import fit_command
 from lineal.tables.model import Model, score_fields
 from lineal.tables.model_file import ModelFile
 from lineal.tables.names import counted
@@ -14,7 +14,6 @@ from lineal.tables.recipe import Category, Recipe
 
 _METRICS = {"log_loss": "log loss", "auc": "AUC", "brier": "Brier score", "cost": "cost per row"}
 _METRICS |= {"rmse": "RMSE", "mae": "MAE", "r2": "R²"}
-_BAR = 8
 
 
 def model_summary(model: Model, most: int | None, ending: str) -> str:
@@ -28,22 +27,20 @@ def model_summary(model: Model, most: int | None, ending: str) -> str:
         *_columns(content, most and most // 3),
         *heading("Held-out score", f"{share}{folds.count} {kind}, unseen while tuning"),
         *_scores(score_fields(content.heldout), list(content.heldout.metrics)),
-        *_coefficients(model, most),
+        *coefficient_lines(model, most),
     ]
+    if (judged := content.judgement) is not None:
+        command = fit_command(content.training, judged.changes) if judged.changes else None
+        lines += verdict_lines(judged.verdict, judged.headline, judged.next_step, command)
     return "\n".join([*lines, "", *paragraph(ending, "")]).strip("\n")
 
 
 def full_summary(model: Model) -> str:
     """Everything, with the fit's warnings and the command that repeats it."""
     training = model.content.training
-    words = ["lineal", "fit", *(training.files or ["DATA"])]
-    for name, value in training.options.items():
-        flag = "--" + name.replace("_", "-")
-        if isinstance(value, dict):
-            value = [f"{key}={one}" for key, one in value.items()]
-        text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
-        words += [flag] if value is True and name == "log_target" else [flag, text]
-    summary = model_summary(model, None, f"Made by lineal {training.version}: {shlex.join(words)}")
+    summary = model_summary(
+        model, None, f"Made by lineal {training.version}: {fit_command(training)}"
+    )
     warnings = [line for one in training.warnings for line in paragraph(one, "Warning: ")]
     return "\n".join([summary, *warnings])
 
@@ -73,7 +70,7 @@ def _title(content: ModelFile) -> list[str]:
     rows += f" weighted by {training.weight}" if training.weight else ""
     if target.family == "binomial":
         rows += f", {target.classes[1].share:.1%} {target.labels[1]}"
-    penalty = "no penalty"
+    penalty = "Firth's correction" if training.options.get("firth") else "no penalty"
     if training.penalty != "none":
         how = "" if "alpha" in training.options else " (cross-validated)"
         penalty = f"{training.penalty} penalty, alpha {number(training.alpha, 3)}{how}"
@@ -147,66 +144,3 @@ def _scores(
         values.append((heldout or {}).get(name))
         rows.append([_METRICS.get(name, name), *(shown(name, value) for value in values)])
     return table(rows, "<>>>>")
-
-
-def _coefficients(model: Model, most: int | None) -> list[str]:
-    target = model.content.target
-    terms = model.coefficients().with_columns(pl.col("size").max().over("term"))
-    is_zero = pl.col("size") == 0
-    zeros = terms.filter(is_zero)["term"].n_unique()
-    terms = terms.sort("size", descending=True, maintain_order=True)  # the intercept's null leads
-    if most is not None:
-        terms = terms.filter(~is_zero.fill_null(False))
-    total = terms.height // target.outputs - 1
-    terms = terms.head((min(most or total, total) + 1) * target.outputs)
-    units = {"gaussian": f"change in {'log ' if target.log else ''}{target.column}"}
-    units["binomial"] = f"log odds of {''.join(target.labels[1:])}"
-    lines = heading("Coefficients", f"{units.get(target.family, 'log odds')}; strongest first")
-    lines += _by_class(terms, target.labels) if target.outputs > 1 else _by_term(terms)
-    left_out = [f"{total - most:,} weaker"] if most and total > most else []
-    left_out += [f"{zeros:,} at zero"] if most and zeros else []
-    if left_out:
-        lines += paragraph(f"Not shown: {' and '.join(left_out)}. `lineal show` lists them all.")
-    return lines
-
-
-def _labels(terms: pl.DataFrame) -> list[str]:
-    pairs = terms.select("term", "reference").rows()
-    return [term if reference is None else f"{term} (vs {reference})" for term, reference in pairs]
-
-
-def _by_term(terms: pl.DataFrame) -> list[str]:
-    largest = max(terms["size"].drop_nulls(), default=0) or 1
-    columns = [
-        ["term", *_labels(terms)],
-        ["coefficient", *on_the_point([number(value) for value in terms["coef"]])],
-    ]
-    if "odds_ratio" in terms.columns:
-        ratios = [_odds_ratio(value) for value in terms["odds_ratio"][1:]]
-        columns.append(["odds ratio", *on_the_point(["", *ratios])])
-    if terms["rows"].count():
-        columns.append(["rows", *("" if rows is None else f"{rows:,}" for rows in terms["rows"])])
-    bars = ["■" * round(_BAR * min((size or 0) / largest, 1)) for size in terms["size"]]
-    columns.append(["strength", *bars])
-    return table(list(zip(*columns, strict=True)), "<" + ">" * (len(columns) - 2) + "<")
-
-
-def _odds_ratio(value: float) -> str:
-    """Enough digits to tell a ratio from 1."""
-    return f"{value:.6f}" if abs(value - 1) < 0.005 and value != 1 else number(value)
-
-
-def _by_class(terms: pl.DataFrame, labels: list[str]) -> list[str]:
-    """A column for each class, in as many tables as the line's width calls for."""
-    values = terms["coef"].to_numpy().reshape(-1, len(labels)).T
-    names = ["term", *_labels(terms.gather_every(len(labels)))]
-    columns = [
-        [label, *on_the_point([number(float(value)) for value in column])]
-        for label, column in zip(labels, values, strict=True)
-    ]
-    step = max((line_width() - 34) // (2 + max(len(cell) for one in columns for cell in one)), 1)
-    lines: list[str] = []
-    for start in range(0, len(columns), step):
-        some = columns[start : start + step]
-        lines += ["", *table(list(zip(names, *some, strict=True)), "<" + ">" * len(some))]
-    return lines[1:]

@@ -53,7 +53,7 @@ def diagnose(
     >>> x = np.linspace(-2, 2, 60)
     >>> found = diagnose(LinearRegression(), x[:, None], x**2 + 0.1 * np.sin(40 * x))
     >>> found.verdict, found.command
-    ('underfit', 'RidgeCV(alphas=None, degree=2, standardize=True)')
+    ('underfit', 'RidgeCV(degree=2, standardize=True)')
     """
     study, trial = study_of(estimator, X, y, sample_weight, offset, cv, groups, seed)
     name = "C" if study.settings.loss.categorical else "alpha"
@@ -96,7 +96,9 @@ def study_of(
     else:
         from sklearn.model_selection import GroupKFold
 
-        splitter = GroupKFold(cv, shuffle=True, random_state=seed) if isinstance(cv, Integral) else cv
+        splitter = (
+            GroupKFold(cv, shuffle=True, random_state=seed) if isinstance(cv, Integral) else cv
+        )
         found = make_splits(splitter, sample, classes, {} if groups is None else {"groups": groups})
         if found.indices is not None:
             raise InputError("cv's splits overlap in too many ways; use at most 50 plain folds")
@@ -123,14 +125,20 @@ def _command(trial: ExactEstimator, study: Study, found: Diagnosis) -> str | Non
     if advice.action == "penalty":
         name = {0: "Ridge", 1: "Lasso"}.get(ratio, "ElasticNet")  # type: ignore[call-overload]
         name = "ElasticNet" if name == "Ridge" and not study.summed else name
-        name, given = ("LogisticRegression", {"C": advice.penalty}) if classifier else (name, {"alpha": advice.penalty})
+        name, given = (
+            ("LogisticRegression", {"C": advice.penalty})
+            if classifier
+            else (name, {"alpha": advice.penalty})
+        )
         given |= {"l1_ratio": ratio} if name == "ElasticNet" or (classifier and ratio) else {}
         given |= {} if study.alpha else {"standardize": True}
     elif advice.action == "degree":
-        name, given = ("LogisticRegressionCV", {}) if classifier else ("RidgeCV", {"alphas": None})
-        given |= {"degree": advice.degree, "standardize": True, "interaction_only": False}
+        name = "LogisticRegressionCV" if classifier else "RidgeCV"
+        given = {"degree": advice.degree, "standardize": True, "interaction_only": False}
     elif found.verdict == "overfit" and not (ratio == 1 and isinstance(trial, Searching)):
-        name, given = ("LogisticRegressionCV", {"l1_ratios": [1]}) if classifier else ("LassoCV", {})
+        name, given = (
+            ("LogisticRegressionCV", {"l1_ratios": [1]}) if classifier else ("LassoCV", {})
+        )
         given |= {"rule": "1se", "standardize": True}
     else:
         return None

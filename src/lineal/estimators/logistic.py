@@ -1,5 +1,7 @@
 """Logistic regression at a given penalty, for two classes or more."""
 
+import warnings
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -17,6 +19,7 @@ from lineal.solvers import Path, Settings
 
 _SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
 NAMED_RATIOS = {"l1": 1.0, "l2": 0.0, None: 0.0}  # what `penalty` sets l1_ratio to
+_NEVER = -1e30  # the intercept of a class with no weight, whose optimum is minus infinity
 
 
 class Logistic(Classifier, ExactEstimator):
@@ -95,6 +98,30 @@ def _weigh_classes(factors: Floats, rows: Rows) -> Rows:
     return rows._replace(weight=read_only(rows.weights * factors[rows.y.astype(np.intp)]))
 
 
+def _renumber(present: Array, rows: Rows) -> Rows:
+    codes = np.maximum(np.cumsum(present) - 1.0, 0.0)
+    offset = rows.offset if np.ndim(rows.offset) < 2 else np.compress(present, rows.offset, axis=1)  # type: ignore[arg-type]
+    return rows._replace(y=read_only(codes[rows.y.astype(np.intp)]), offset=offset)
+
+
+def _widen(path: Path, present: Array) -> Path:
+    """A path of one point, with the absent classes put back and never predicted."""
+
+    def spread(values: Floats, fill: float) -> Floats:
+        whole = np.full((len(present), *values.shape[1:]), fill)
+        whole[present] = values
+        return whole
+
+    stable = {
+        i: model._replace(
+            slopes=spread(model.slopes, 0.0), intercepts=spread(model.intercepts, _NEVER)
+        )
+        for i, model in path.stable.items()
+    }
+    packed, levels = spread(path.packed[0], 0.0), spread(path.levels[0], _NEVER)
+    return replace(path, packed=packed[None], levels=levels[None], stable=stable)
+
+
 class LogisticRegression(Logistic):
     """Minimises ``C * sum(log losses)`` plus a mix of the L1 and L2 penalties.
 
@@ -104,6 +131,8 @@ class LogisticRegression(Logistic):
     >>> model.predict([[2.5]]).tolist(), model.converged_
     (['yes'], True)
     """
+
+    _present: Array | None = None  # the classes that have weight, if some have none
 
     def __init__(
         self,
@@ -133,8 +162,32 @@ class LogisticRegression(Logistic):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
         """Fit to these rows. ``offset`` is a known term in each row's log odds."""
         previous = self._previous()
-        self._solve(self._sample(X, y, sample_weight, offset).data, previous)
+        data = self._sample(X, y, sample_weight, offset).data
+        self._warn_of_overruled_parameters()
+        self._present = None
+        if sample_weight is not None or self.class_weight is not None:
+            data = self._without_weightless_classes(data)
+        self._solve(data, previous)
         return self
+
+    def _warn_of_overruled_parameters(self) -> None:
+        ratio = NAMED_RATIOS.get(self.penalty)
+        overruled = {
+            "l1_ratio": ratio is not None and self.l1_ratio not in (None, 0, ratio),
+            "C": self.penalty is None and self.C not in (1, np.inf),
+        }
+        for name in filter(overruled.get, overruled):
+            warnings.warn(f"penalty={self.penalty!r} overrules {name}; omit one", stacklevel=3)
+
+    def _without_weightless_classes(self, data: Dataset) -> Dataset:
+        """Bagging leaves a rare class with no weight. The others' fit is the optimum's limit."""
+        if len(self.classes_) == 2 or not self.fit_intercept:
+            return data
+        present = data.reduce(partial(_class_sums, len(self.classes_)), cost=0) > 0
+        if present.all() or present.sum() < 2:
+            return data
+        self._present = present
+        return data.map(partial(_renumber, present), labels=self.classes_[present])
 
     def _objective(self, weight: float) -> tuple[Settings, Any]:
         if self.penalty == "elasticnet" and self.l1_ratio is None:
@@ -143,5 +196,5 @@ class LogisticRegression(Logistic):
         return settings, 0.0 if self.penalty is None else 1 / (float(self.C) * weight)
 
     def _record(self, path: Path, data: Dataset) -> None:
-        super()._record(path, data)
+        super()._record(path if self._present is None else _widen(path, self._present), data)
         self.n_iter_ = self._steps(path)

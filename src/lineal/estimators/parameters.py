@@ -74,7 +74,7 @@ RULES = {
     "class_weight": Rule(lambda value: isinstance(value, dict), "a dict")
     | one_of("balanced", None),
     "degree": whole(1),
-    "eps": number(lambda value: 0 < value < 1, "a number between 0 and 1"),
+    "eps": number(lambda value: 0 < value <= 1, "a number above 0 and at most 1"),
     "gcv_mode": one_of("auto", "svd", "eigen", None),
     "intercept_scaling": POSITIVE,
     "l1_ratio": SHARE,

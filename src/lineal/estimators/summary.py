@@ -56,7 +56,9 @@ def infer(
     return Inference(found, level, lambda rows: check_features(estimator, rows, reset=False))
 
 
-def _against_references(estimator: ExactEstimator, settings: "Settings", coef: Floats) -> "Settings":
+def _against_references(
+    estimator: ExactEstimator, settings: "Settings", coef: Floats
+) -> "Settings":
     """Only differences between a text column's levels can be known. Move its first level's
     coefficient into the intercept, in place, and return settings that hold that level there."""
     assert estimator._categories is not None

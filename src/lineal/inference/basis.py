@@ -1,4 +1,4 @@
-"""The unpenalised loss in orthonormal coordinates, where its Hessian inverts without loss of digits.
+"""The unpenalised loss in orthonormal coordinates, where its Hessian inverts accurately.
 
 A point is flat: for each contrast of the outputs, one number for each independent column. Aliased
 columns, and the shift that all the classes of a softmax share, have no coordinates.

@@ -1,22 +1,21 @@
 """An estimate as tables: coefficients, fit statistics, influence, and intervals for new rows."""
 
 import math
-from dataclasses import replace
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy import special
 
 from lineal.arrays import Floats
-from lineal.data import Rows, as_block
+from lineal.data import as_block
 from lineal.errors import InputError
-from lineal.inference.basis import Basis
 from lineal.inference.distributions import checked_level, critical_value, two_sided_p
-from lineal.inference.estimate import Estimate, descend, lengths
+from lineal.inference.estimate import Estimate, lengths
 from lineal.inference.intervals import probability_bounds
 from lineal.inference.sandwich import unit_leverage
+from lineal.inference.statistics import fit_statistics
 
 INTERCEPT = "(intercept)"
 
@@ -24,8 +23,9 @@ INTERCEPT = "(intercept)"
 class Inference:
     """What a fit's rows say about its coefficients. Print it for a summary of all of it."""
 
-    def __init__(self, estimate: Estimate, level: float = 0.95) -> None:
-        self.estimate, self.fit = estimate, estimate.fit
+    def __init__(self, estimate: Estimate, level: float, read: Callable[[Any], Any]) -> None:
+        """``read`` checks new rows, and makes them a matrix like the fit's."""
+        self.estimate, self.fit, self._read = estimate, estimate.fit, read
         self.level = checked_level(level, "level")
         self.method = estimate.method
         self._names = [*self.fit.data.column_names(), INTERCEPT]
@@ -94,46 +94,7 @@ class Inference:
     @cached_property
     def statistics(self) -> dict[str, float]:
         """Measures of the whole fit. A penalised fit has only its counts: cross-validate it."""
-        estimate, basis = self.estimate, self.estimate.basis
-        count, size, weight = estimate.count, basis.size, basis.problem.totals.weight
-        found = {"observations": count, "coefficients": float(size)}
-        if self.fit.kind == "penalised":
-            return found
-        constants = basis.contrasts.shape[1] * self.fit.settings.fit_intercept
-        # Sampling weights have no scale of their own, so they are given a mean of 1.
-        total = count if estimate.request.weight_type == "sampling" else weight
-        deviance, null = np.array([estimate.loss, self._null_loss()]) * 2 * total
-        found["df_residual"] = left = count - size
-        with np.errstate(all="ignore"):
-            if self._quadratic:
-                ratio = (null - deviance) / deviance * left / np.float64(size - constants)
-                found |= {
-                    "r2": 1 - deviance / null,
-                    "adjusted_r2": 1 - deviance / null * (count - constants) / left,
-                    "residual_sd": math.sqrt(deviance / left),
-                }
-                test = {"f": ratio, "f_p_value": special.fdtrc(size - constants, left, ratio)}
-                likelihood = -count / 2 * (np.log(2 * np.pi * deviance / count) + 1)
-                if estimate.request.weight_type == "precision":
-                    likelihood += self.fit.data.reduce(_log_weights, cost=0) / 2
-            else:
-                found |= {"deviance": deviance, "null_deviance": null}
-                found["pseudo_r2"], likelihood = 1 - deviance / null, -deviance / 2
-                test = {"lr_p_value": special.chdtrc(size - constants, null - deviance)}
-        # The tests of the whole model trust its variance, and that it is the maximum likelihood.
-        found |= test if self.method == "classical" else {}
-        found |= {"log_likelihood": likelihood, "aic": 2 * size - 2 * likelihood}
-        found["bic"] = size * math.log(count) - 2 * likelihood
-        return {name: float(value) for name, value in found.items()}
-
-    def _null_loss(self) -> float:
-        data, problem = self.fit.data, self.estimate.basis.problem
-        plain = replace(problem, data=data)
-        if not problem.fit_intercept or not data.reduce(_has_offset, cost=0):
-            return float(plain.evaluate(problem.origin()[None]).loss[0])
-        basis = Basis(data, replace(self.fit.settings, bounds=(0.0, 0.0)))
-        point, _ = descend(basis, basis.evaluate(np.zeros(basis.size)), near=1e-10)
-        return basis.evaluate(point).loss
+        return fit_statistics(self.estimate)
 
     def influence(self) -> pl.DataFrame:
         """For each training row: its residual, leverage, standardised residual and Cook's distance.
@@ -169,7 +130,7 @@ class Inference:
         matter only if they are precisions. For a penalised fit all of it is of the debiased model.
         """
         estimate, basis = self.estimate, self.estimate.basis
-        block, outputs = self._checked(X), basis.problem.outputs
+        block, outputs = as_block(self._read(X)), basis.problem.outputs
         margins = self.fit.model.margins(block) + basis.to_model(estimate.point).margins(block)
         if offset is not None:
             margins += np.reshape(np.asarray(offset, np.float64), (-1, outputs))
@@ -202,24 +163,6 @@ class Inference:
             }
         )
 
-    def _checked(self, X: Any) -> Any:
-        data, given = self.fit.data, getattr(X, "columns", None)
-        if (
-            given is not None
-            and data.names is not None
-            and list(map(str, given)) != list(data.names)
-        ):
-            raise InputError(
-                f"X must have the fit's columns, in order: {', '.join(data.names[:8])}"
-            )
-        block, polynomial = as_block(X), data.polynomial
-        wanted = data.n_columns - (
-            polynomial.n_columns - len(polynomial.shift) if polynomial else 0
-        )
-        if block.n_columns != wanted:
-            raise InputError(f"X has {block.n_columns} columns, but the fit had {wanted}")
-        return block
-
     def _around(self, mean: Floats, error: Floats, critical: float, weight: Any) -> pl.DataFrame:
         estimate = self.estimate
         usual = estimate.basis.problem.totals.weight / estimate.count
@@ -230,11 +173,3 @@ class Inference:
         names = ("prediction", "mean_lower", "mean_upper", "lower", "upper")
         values = (mean, mean - near, mean + near, mean - far, mean + far)
         return pl.DataFrame(dict(zip(names, values, strict=True)))
-
-
-def _log_weights(rows: Rows) -> float:
-    return float(np.log(rows.weights[rows.counted()]).sum())
-
-
-def _has_offset(rows: Rows) -> int:
-    return int(rows.offset is not None)

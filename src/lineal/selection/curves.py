@@ -5,6 +5,7 @@ losses therefore come from one pass; other losses follow warm-started paths.
 """
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -18,7 +19,7 @@ from lineal.data.caching import cached_property
 from lineal.data.threads import quiet_blas
 from lineal.errors import InputError
 from lineal.passes.moments import target_centre, targets
-from lineal.selection.cross_validation import Folds, Split
+from lineal.selection.cross_validation import CrossValidation, Folds, Split
 from lineal.solvers import Fitter, Path, Settings
 
 SHARES = (0.1, 0.2, 0.4, 0.7, 1.0)  # of each training set, for the learning curve
@@ -82,9 +83,9 @@ def standard_error(values: Floats, weights: Floats) -> Floats:
 class FoldsOf(Folds):
     """Folds that are fitted by a chosen kind of Fitter."""
 
-    def __init__(self, kind: type[Fitter], data: Dataset, settings: Settings, n_fits: int) -> None:
-        self.kind = kind
-        super().__init__(data, settings, n_fits)
+    def __init__(self, study: "Study", data: Dataset) -> None:
+        self.kind = study.fitter
+        super().__init__(data, study.settings, 150, study.summed)
 
     def fitter(self, train: Array) -> Fitter:
         if type(found := super().fitter(train)) is not self.kind:
@@ -107,7 +108,7 @@ class Study:
 
     @cached_property
     def folds(self) -> Folds:
-        return self.known_folds or FoldsOf(self.fitter, self.data, self.settings, 150)
+        return self.known_folds or FoldsOf(self, self.data)
 
     @cached_property
     def usable(self) -> list[Split]:
@@ -130,16 +131,13 @@ class Study:
 
     def with_settings(self, settings: Settings) -> "Study":
         """The same rows and splits, keeping any moments."""
-        folds = FoldsOf.__new__(FoldsOf)
-        vars(folds).update(vars(self.folds), kind=Fitter, settings=settings, fitters={})
-        return replace(self, settings=settings, fitter=Fitter, known_folds=folds)
+        folds = copy(self.folds)
+        folds.settings, folds.fitters = settings, {}
+        return replace(self, settings=settings, known_folds=folds)
 
     def losses(self, alphas: Floats, with_train: bool = True) -> tuple[Floats, Floats]:
         """Held-out and training losses, each as (splits, alphas)."""
         folds, (trains, tests) = self.folds, zip(*self.usable, strict=True)
-        if self.summed:
-            alphas = alphas * folds.weights.sum()
-            alphas = alphas / np.mean([folds.weights[train].sum() for train in trains])
         with quiet_blas, np.errstate(all="ignore"):
             paths = folds.paths(trains, alphas)
             heldout = folds.losses(paths, tests)
@@ -148,6 +146,14 @@ class Study:
     def path(self, alphas: Floats) -> Path:
         """The fits to all the rows."""
         return self.folds.fitter(self.everything).path(alphas)
+
+    def validation(self) -> CrossValidation:
+        """The cross-validation of the study's own alpha."""
+        alphas, (trains, tests) = np.array([self.alpha]), zip(*self.usable, strict=True)
+        *paths, whole = self.folds.paths([*trains, self.everything], alphas)
+        losses = self.folds.losses(paths, tests)
+        parts = alphas, losses, self.weights, "min", whole, paths, self.usable, self.folds
+        return CrossValidation(*parts)
 
     def baseline(self) -> Floats:
         """Each split's held-out loss for a model with no features."""
@@ -205,11 +211,11 @@ def _grid(study: Study, count: int) -> Floats:
 
 
 def learning_curve(study: Study, shares: Sequence[float] = SHARES) -> Curve:
-    """The losses when each split trains on rising shares of its rows, and tests on the same ones."""
+    """The losses when each split trains on rising shares of its rows; its test rows stay."""
     count, classes = len(shares), study.folds.weights.shape[1]
     view = partial(_cut_folds, np.asarray(shares, np.float64), classes)
     data = study.data.map(view, n_folds=study.data.n_folds * (count + 1))
-    folds = FoldsOf(study.fitter, data, study.settings, 150)
+    folds = FoldsOf(study, data)
     rows = data.reduce(partial(_count_rows, data.n_folds), cost=0)
     points = []
     for size in range(count):

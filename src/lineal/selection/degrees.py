@@ -99,7 +99,7 @@ def on_rows(study: Study, rows: Rows, settings: Settings) -> Study:
     """The study's splits on other rows or columns."""
     like = study.data
     data = replace(Dataset.of_rows(rows), n_folds=like.n_folds, n_targets=like.n_targets)
-    return Study(data, settings, study.alpha, study.usable)
+    return Study(data, settings, study.alpha, study.usable, fitter=study.fitter)
 
 
 class Degrees(NamedTuple):

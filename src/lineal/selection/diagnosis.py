@@ -98,6 +98,7 @@ def quick_diagnosis(cv: CrossValidation, expandable: bool = True) -> Diagnosis:
     """The verdict without its curves, for the price of one pass and a few fits to a sample."""
     folds, alpha = cv.folds, float(cv.alphas[cv.best])
     study = Study(folds.data, folds.settings, alpha, cv.splits, known_folds=folds)
+    study.fitter = type(folds.fitter(study.everything))
     evidence = _evidence(study, cv.path.take(np.array([cv.best])), cv.losses[:, cv.best])
     narrow = study.data.n_columns <= QUICK.columns
     sample = draw_sample(study, _sample_size(study, QUICK)) if narrow else None

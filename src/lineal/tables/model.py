@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
@@ -15,12 +15,17 @@ import polars as pl
 from lineal.errors import InputError
 from lineal.tables import sql
 from lineal.tables.effects import coefficient_table
+from lineal.tables.importance import column_importance
+from lineal.tables.intervals import Intervals
 from lineal.tables.metrics import NO_ROWS, Scores, constant_margins, summarise, tally
 from lineal.tables.model_file import ModelFile, read_model, write_model
 from lineal.tables.names import Names, counted, split_names
 from lineal.tables.output import PathLike, atomic_output, write_csv
 from lineal.tables.reading.sources import expand, names_files
 from lineal.tables.scoring import DataWarning, Surprises, kept_names, score
+
+if TYPE_CHECKING:
+    from lineal.selection.diagnosis import Diagnosis
 
 
 def load(path: PathLike) -> "Model":
@@ -68,6 +73,10 @@ class Model:
         ``coef`` is in the data's own units; a level's is its difference from ``reference``.
         Two-class models also have ``odds_ratio``. ``size`` is the change in the margin for one
         standard deviation of the term, and ``rows`` counts a level's or a flag's training rows.
+
+        ``std_error``, ``lower`` and ``upper`` give a 95% interval. With no penalty there is a
+        ``p_value``; with one, the interval is around ``debiased``. ``effect`` is for a step of
+        ``per`` units, and ``importance`` is that of the term's whole column. See docs/inference.md.
         """
         return coefficient_table(self.content)
 
@@ -100,6 +109,8 @@ class Model:
             "heldout": self.content.heldout.values(),
             "heldout_std_error": heldout["std_error"],
             "baseline": heldout["baseline"],
+            "importance": column_importance(self.content),
+            **_certainty(self.content, terms),
         }
 
     def predict(
@@ -107,6 +118,7 @@ class Model:
         data: Any,
         *,
         keep: Names | None = None,
+        interval: float | None = None,
         strict: bool = False,
         encoding: str | None = None,
         sheet: str | None = None,
@@ -115,8 +127,11 @@ class Model:
 
         Unseen levels, new missing values and values far outside the training range are counted in
         a ``DataWarning``; with ``strict`` they raise ``InputError``.
+
+        An ``interval`` such as 0.95 adds ``lower`` and ``upper``: for a number, where one new
+        observation should fall, and for classes, the bounds of the probability.
         """
-        return pl.concat(self._predictions(data, keep, strict, encoding, sheet))
+        return pl.concat(self._predictions(data, keep, interval, strict, encoding, sheet))
 
     def write_predictions(
         self,
@@ -124,12 +139,13 @@ class Model:
         output: PathLike | IO[bytes],
         *,
         keep: Names | None = None,
+        interval: float | None = None,
         strict: bool = False,
         encoding: str | None = None,
         sheet: str | None = None,
     ) -> None:
         """Write ``predict``'s rows as CSV in bounded memory, to a path or an open binary file."""
-        batches = self._predictions(data, keep, strict, encoding, sheet)
+        batches = self._predictions(data, keep, interval, strict, encoding, sheet)
         if not isinstance(output, str | os.PathLike):
             # A stream cannot be taken back, so a table of one batch is checked whole beforehand.
             write_csv(chain(list(islice(batches, 2)), batches), output)
@@ -167,6 +183,17 @@ class Model:
         surprises.report(strict=False)
         return score_fields(summarise(target, [model], [baseline]))
 
+    def diagnose(
+        self, data: Any, *, encoding: str | None = None, sheet: str | None = None
+    ) -> "Diagnosis":
+        """Whether this model's settings underfit or overfit ``data``, why, and what to do next.
+
+        They are refitted to parts of ``data``, which is normally the training table.
+        """
+        from lineal.tables.diagnosis import diagnose_model
+
+        return diagnose_model(self.content, data, encoding=encoding, sheet=sheet)
+
     def save(self, path: PathLike) -> None:
         """Write the model as JSON. An earlier file stays as it was until the new one is whole."""
         write_model(self.content, path, self._data_files)
@@ -177,16 +204,42 @@ class Model:
         return sql.to_sql(self.content, dialect, table, kept)
 
     def _predictions(
-        self, data: Any, keep: Names | None, strict: bool, encoding: str | None, sheet: str | None
+        self,
+        data: Any,
+        keep: Names | None,
+        interval: float | None,
+        strict: bool,
+        encoding: str | None,
+        sheet: str | None,
     ) -> Iterator[pl.DataFrame]:
         target, surprises = self.content.target, Surprises()
         labels = target.typed_labels()
+        bounds = None if interval is None else Intervals(self.content, interval)
         for batch in score(
             self.content, data, surprises, keep=keep, encoding=encoding, sheet=sheet
         ):
             if not (strict and surprises.rows):  # read on all the same, to give the full counts
-                yield pl.DataFrame([*batch.kept, *target.predictions(batch.margins, labels)])
+                columns = [*batch.kept, *target.predictions(batch.margins, labels)]
+                yield pl.DataFrame([*columns, *(bounds(batch) if bounds else [])])
         surprises.report(strict)
+
+
+def _certainty(content: ModelFile, terms: pl.DataFrame) -> dict[str, Any]:
+    """The verdict and the standard errors, as ``describe`` gives them."""
+    judged, errors = content.judgement, content.uncertainty.errors
+    names = ("term", "class", "debiased", "std_error", "p_value", "lower", "upper")
+    table = terms.select(name for name in names if name in terms.columns)
+    table = table.with_columns(pl.when((real := pl.col(pl.Float64)).is_finite()).then(real))
+    return {
+        "verdict": judged and judged.verdict,
+        "next_step": judged and judged.next_step,
+        "inference": {
+            "method": errors and errors.method,
+            "notes": content.uncertainty.notes,
+            "statistics": errors.statistics if errors else {},
+            "terms": table.to_dicts() if errors else [],
+        },
+    }
 
 
 def score_fields(scores: Scores) -> dict[str, Any]:

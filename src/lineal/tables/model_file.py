@@ -18,6 +18,7 @@ from lineal.tables.output import PathLike, atomic_output
 from lineal.tables.reading import Kind
 from lineal.tables.recipe import MAX_POLYNOMIAL_TERMS, Count, Recipe, Record
 from lineal.tables.target import Target
+from lineal.tables.uncertainty import Judgement, NotNegative, Uncertainty
 
 FORMAT = 1
 
@@ -67,6 +68,9 @@ class ModelFile(Record, frozen=True):
     recipe: Recipe
     spellings: dict[str, dict[str, Any]]
     training: Training
+    judgement: Judgement | None = None
+    importance: dict[str, NotNegative] = {}  # noqa: RUF012 (of a polynomial's numbers)
+    uncertainty: Uncertainty = msgspec.field(default_factory=Uncertainty)
 
     @property
     def kinds(self) -> dict[str, Kind]:
@@ -173,6 +177,7 @@ def _faults(content: ModelFile) -> Iterator[str]:
     shape = (content.target.outputs,) if content.target.family == "multinomial" else ()
     if any(np.shape(one) != shape for one in [content.intercept, *content.coefficients.values()]):
         yield "the coefficients do not match the classes"
+    yield from content.uncertainty.faults(content.target.outputs * (1 + content.recipe.width))
     if not content.heldout.metrics:
         yield "it has no scores"
 

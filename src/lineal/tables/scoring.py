@@ -110,6 +110,7 @@ class Scored:
     margins: Floats
     kept: pl.DataFrame
     target: pl.Series | None
+    encoded: Any  # a CodedMatrix, or a LIBSVM file's sparse matrix
 
 
 def score(
@@ -138,7 +139,7 @@ def score(
         surprises.count(recipe, frame, X)
         values = _finite(margins(recipe, intercept, coef, X), done)
         done += frame.height
-        yield Scored(values, text, frame[target.column] if with_target else None)
+        yield Scored(values, text, frame[target.column] if with_target else None, X)
 
 
 def kept_names(names: list[str], content: ModelFile) -> list[str]:
@@ -173,7 +174,7 @@ def _score_sparse(content: ModelFile, source: Any, keep: Names | None) -> Scored
     matrix, labels, _ = read_libsvm(source, names)
     intercept, coef = content.arrays()
     text = as_text(labels).str.strip_suffix(".0").to_frame(kept[0]) if kept else pl.DataFrame()
-    return Scored(_finite(matrix @ coef + intercept, 0), text, labels)
+    return Scored(_finite(matrix @ coef + intercept, 0), text, labels, matrix)
 
 
 def _finite(values: Floats, before: int) -> Floats:
