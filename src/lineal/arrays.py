@@ -25,3 +25,8 @@ class CodedMatrix:
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.codes), self.numeric.shape[1] + sum(self.levels)
+
+
+def is_lazy(value: Any) -> bool:
+    """Whether this is a Dask collection. Dask is not imported to find out."""
+    return hasattr(type(value), "__dask_graph__")

@@ -25,11 +25,6 @@ CONNECT_SECONDS = 10
 _FAN_IN = 32  # results that one task, or at the end the client, merges
 
 
-def is_lazy(value: Any) -> bool:
-    """Whether this is a Dask collection. Dask is not imported to find out."""
-    return hasattr(value, "__dask_graph__") and not isinstance(value, type)
-
-
 def current_client() -> Any:
     """The Dask client in use, or None."""
     if "distributed" not in sys.modules:

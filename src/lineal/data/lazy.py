@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lineal.arrays import Array, Floats
+from lineal.arrays import Array, Floats, is_lazy
 from lineal.data.block import Block
-from lineal.data.cluster import hold, is_lazy, reading_partitions
+from lineal.data.cluster import hold, reading_partitions
 from lineal.data.dataset import Dataset
 from lineal.data.inputs import as_block, as_rows
 from lineal.data.partitioned import partitioned_dataset

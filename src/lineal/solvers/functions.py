@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from lineal.arrays import is_lazy
 from lineal.data import Dataset
-from lineal.data.cluster import is_lazy
 from lineal.errors import InputError
 from lineal.solvers.fitter import Fitter, announce
 from lineal.solvers.limits import lazy_rows
