@@ -1,7 +1,7 @@
 """The join between an estimator and the engine: data set and settings in, attributes out."""
 
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,11 @@ from lineal.estimators.base import LinearEstimator, Regressor, announce
 from lineal.estimators.inputs import check_features, check_targets
 from lineal.solvers import PROMISE, Fitter, LinearModel, Path, Settings
 from lineal.solvers.fitter import Start
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from lineal.inference.summary import Inference
 
 # scikit-learn's usual limits count steps of other methods. From here up they mean "as many as it
 # takes", and the engine's own guards end a fit that makes no progress.
@@ -32,6 +37,47 @@ class ExactEstimator(LinearEstimator):
 
     Subclasses say what they minimise in ``_objective``. Rows reach the engine through ``_sample``.
     """
+
+    @property
+    def _fitter(self) -> type[Fitter]:
+        if not vars(self).get("firth"):
+            return Fitter
+        from lineal.inference.firth import FirthFitter
+
+        return FirthFitter
+
+    def summary(
+        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, **options: Any
+    ) -> "pl.DataFrame":
+        """A row for each term, with its standard error and interval: ``inference(...).table``."""
+        return self.inference(X, y, sample_weight, offset, **options).table
+
+    def inference(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        offset: Any = None,
+        *,
+        covariance: str | None = None,
+        cluster: Any = None,
+        weight_type: str | None = None,
+        level: float = 0.95,
+    ) -> "Inference":
+        """Standard errors, fit statistics, influence and intervals, from the fit's own rows.
+
+        ``covariance`` is "classical", "robust" or "HC0" to "HC3"; ``cluster`` labels rows whose
+        errors go together; ``weight_type`` is "precision", "frequency" or "sampling".
+        See docs/inference.md.
+
+        >>> from lineal import LinearRegression
+        >>> X, y = [[0], [1], [2], [3]], [0, 2, 1, 3]
+        >>> round(LinearRegression().fit(X, y).inference(X, y).table["p_value"][1], 6)
+        0.2
+        """
+        from lineal.estimators.summary import infer
+
+        return infer(self, (X, y, sample_weight, offset), covariance, cluster, weight_type, level)
 
     def _objective(self, weight: float) -> tuple[Settings, Any]:
         """The settings, and the engine's alpha for rows of this total weight.
@@ -107,7 +153,7 @@ class ExactEstimator(LinearEstimator):
     def _solve(self, data: Dataset, previous: LinearModel | None = None) -> Fitter:
         """Fit, and set the attributes."""
         settings, alpha = self._objective(total_weight(data))
-        fitter = Fitter(data, settings)
+        fitter = self._fitter(data, settings)
         with self._threads():
             path = solve_each_target(fitter, alpha, _start(fitter, previous))
         self._record(path, data)
