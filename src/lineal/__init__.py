@@ -17,7 +17,11 @@ if TYPE_CHECKING:
     from lineal.estimators.regression import LinearRegression as LinearRegression
     from lineal.estimators.regression import Ridge as Ridge
     from lineal.estimators.ridge_cv import RidgeCV as RidgeCV
+    from lineal.estimators.sgd import SGDClassifier as SGDClassifier
+    from lineal.estimators.sgd import SGDRegressor as SGDRegressor
     from lineal.solvers import fit_path as fit_path
+    from lineal.solvers.textbook import DivergenceError as DivergenceError
+    from lineal.solvers.textbook import descend as descend
     from lineal.tables.fitting import fit as fit
     from lineal.tables.model import Model as Model
     from lineal.tables.model import load as load
@@ -42,6 +46,10 @@ _HOMES = {
     "Model": "lineal.tables.model",
     "DataWarning": "lineal.tables.scoring",
     "fit_path": "lineal.solvers",
+    "descend": "lineal.solvers.textbook",
+    "DivergenceError": "lineal.solvers.textbook",
+    "SGDRegressor": "lineal.estimators.sgd",
+    "SGDClassifier": "lineal.estimators.sgd",
 }
 
 __all__ = ["ConvergenceWarning", "InputError"]

@@ -5,6 +5,8 @@ is its help. It imports the library inside ``run``, so that ``--help`` stays ins
 """
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -21,8 +23,10 @@ COMMANDS = [
     "fit",
     "predict",
     "evaluate",
+    "diagnose",
     "show",
     "export",
+    "descend",
 ]
 
 
@@ -50,6 +54,10 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. Returns the exit status: 0 done, 2 bad input or usage, 1 anything else."""
+    if argv is None:  # the process is ours
+        # Imports make many lasting objects, and searching them for garbage slows a short run.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Files and pipes get UTF-8 on every system; a terminal gets what it can show.
         encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
