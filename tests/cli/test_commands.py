@@ -155,6 +155,14 @@ def test_a_full_disk_loses_nothing(tmp_path):
     assert (output.read_text(), list(tmp_path.iterdir())) == ("old", [output])
 
 
+def test_a_file_on_standard_input_is_not_overwritten(tmp_path):
+    data = tmp_path / "loans.csv"
+    data.write_bytes(CREDIT.read_bytes())
+    with data.open() as file:
+        assert process("predict", MODEL, "-", "-o", data, stdin=file).returncode == 2
+    assert data.read_bytes() == CREDIT.read_bytes()
+
+
 def test_a_reader_that_stops_early_is_no_error():
     command = [sys.executable, "-m", "lineal", "predict", MODEL, CREDIT]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as running:

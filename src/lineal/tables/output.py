@@ -25,8 +25,10 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
         raise InputError(f"cannot write {path}: it is a folder; give a file name")
     if not place.parent.is_dir():
         raise InputError(f"cannot write {path}: the folder {place.parent} does not exist")
-    if place.is_file() and any(os.path.exists(one) and place.samefile(one) for one in inputs):
-        raise InputError(f"{path} is an input and would be lost; choose another output name")
+    for one in inputs if place.is_file() else ():
+        source = 0 if one == "-" else one  # standard input may be redirected from the same file
+        if os.path.exists(source) and os.path.samestat(place.stat(), os.stat(source)):
+            raise InputError(f"{path} is an input and would be lost; choose another output name")
 
 
 @contextmanager

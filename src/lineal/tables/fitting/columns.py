@@ -13,7 +13,7 @@ from lineal.tables.names import counted, listed
 from lineal.tables.reading import Kind
 from lineal.tables.recipe import CalendarPart, Category, Level, Number, Recipe, folded
 
-MAX_LEVELS = 1_000
+MAX_LEVELS = 10_000
 MAX_MAGNITUDE = 1e300
 
 # A part of a date is a term only if the data covers two of its cycles, given in days.

@@ -34,6 +34,7 @@ class Labelled:
     folds: Folds
     assign: assigners.Assign
     class_rows: Array  # for a numeric target, all the rows as one class
+    weight_unit: float  # only ratios of weights matter, and extreme ones would overflow sums
 
     def batches(self) -> Iterator[tuple[pl.DataFrame, Array, Array]]:
         """Each batch with its encoded target and its folds."""
@@ -54,8 +55,8 @@ class Labelled:
         for frame, some_y, some_folds in self.batches():
             here = slice(stop, stop := stop + frame.height)
             y[here], fold[here] = np.log(some_y) if self.target.log else some_y, some_folds
-            if weight is not None:
-                weight[here] = examples.roles.weights(frame)
+            if weight is not None and examples.roles.weight:
+                weight[here] = as_numbers(frame[examples.roles.weight]) / self.weight_unit
             if examples.sparse is None:
                 part = recipe.encode(frame)
                 X = X or _room_for(part, rows)
@@ -108,7 +109,8 @@ def with_folds(examples: Examples, target: Target, options: Options) -> Labelled
     else:
         assign = assigners.Dealer(count, sorted(class_rows.tolist()), seed)
         folds = Folds("stratified" if target.classes else "random", count, count, seed)
-    return Labelled(examples, target, folds, assign, class_rows)
+    unit = max(as_numbers(one[roles.weight]).max() for one in batches) if roles.weight else 1.0
+    return Labelled(examples, target, folds, assign, class_rows, unit)
 
 
 def settings_for(

@@ -17,6 +17,7 @@ from lineal.tables.recipe import MAX_POLYNOMIAL_TERMS, Recipe
 MAX_COEFFICIENTS = 5_000_000
 # With more rows for each term than this, the kind of penalty hardly matters.
 ROWS_A_TERM = 100
+MANY_ROWS = 100_000
 # A later, more complex candidate must lower the loss by this share, or noise would often pick it.
 WORTHWHILE = 0.002
 AUTO_DEGREES = 10
@@ -58,13 +59,15 @@ def search(
         expanded = recipe.with_degree(degree)
         _check_size(expanded, labelled, options)
         data = labelled.dataset(expanded)
-        for penalty in _penalties(options, rows / expanded.width):
-            ratio = _l1_ratio(penalty, labelled)
-            settings = settings_for(labelled, expanded, ratio, penalised=penalty != "none")
+        for penalty in _penalties(options, expanded, rows):
+            l1_ratio = _l1_ratio(penalty, labelled)
+            settings = settings_for(labelled, expanded, l1_ratio, penalised=penalty != "none")
             alphas = _alphas(penalty, labelled, expanded, options)
-            cv = cross_validate(data, settings, alphas, options.rule, splits)
+            cv = cross_validate(
+                data, settings, alphas, options.rule, splits, ratio=0.1 ** _decades(penalty)
+            )
             candidates.append(
-                Candidate(expanded, penalty, ratio, data, cv, nested_score(cv, outer))
+                Candidate(expanded, penalty, l1_ratio, data, cv, nested_score(cv, outer))
             )
         # Two degrees without gain, not one, since an odd function gains nothing from squares.
         if degree >= candidates[best([one.loss for one in candidates])].recipe.degree + 2:
@@ -92,12 +95,19 @@ def _degrees(recipe: Recipe, rows: int, options: Options) -> list[int]:
     return [1, *(d for d, width in widths.items() if 0 < width <= limits.get(d, most))]
 
 
-def _penalties(options: Options, rows_a_term: float) -> list[Penalty]:
+def _penalties(options: Options, recipe: Recipe, rows: int) -> list[Penalty]:
     if options.unpenalised:
         return ["none"]
     if options.penalty != "auto":
         return [options.penalty]
-    return ["ridge", "lasso"] if options.alpha is None and rows_a_term < ROWS_A_TERM else ["ridge"]
+    # The lasso pays by dropping useless columns, so a category counts once, whatever its levels.
+    crowded = rows < ROWS_A_TERM * (recipe.numeric_width + len(recipe.categories))
+    return ["ridge", "lasso"] if options.alpha is None and crowded else ["ridge"]
+
+
+def _decades(penalty: Penalty) -> int:
+    """The first grid's span. Small alphas cost the most, and the grid grows if they are needed."""
+    return 5 if penalty == "ridge" else 2
 
 
 def _alphas(
@@ -106,12 +116,18 @@ def _alphas(
     """The alpha that was asked for, or how many to try."""
     if penalty == "none" or options.alpha is not None:
         return [float(options.alpha or 0)]
-    rows = int(labelled.class_rows.sum())
+    rows, decades = int(labelled.class_rows.sum()), _decades(penalty)
     # For classes each alpha costs passes over the rows, and with many rows the loss is flat
     # around the best one. The 1se rule looks at the slope instead, so it keeps the fine grid.
-    flat = rows > max(SCORING_ROWS, ROWS_A_TERM * recipe.width) and options.rule == "min"
-    coarse, fine = (8, 36) if penalty == "ridge" else (16, 60)
-    return coarse if flat and labelled.target.classes else fine
+    flat = rows > max(MANY_ROWS, ROWS_A_TERM * recipe.width) and options.rule == "min"
+    if not (flat and labelled.target.classes):
+        return 1 + decades * (3 if penalty == "ridge" else 10)
+    # Ridge at alpha is a normal prior of variance 1 / (alpha rows) on each log odds ratio.
+    return (
+        [precision / rows for precision in (1000, 100, 10, 1)]
+        if penalty == "ridge"
+        else 1 + decades * 3
+    )
 
 
 def _l1_ratio(penalty: Penalty, labelled: Labelled) -> float:

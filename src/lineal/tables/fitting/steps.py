@@ -146,7 +146,7 @@ def _content(
     gap = float(path.gaps[index])
     training = Training(
         version=__version__,
-        files=[str(file) for file in examples.files],
+        files=[bytes(file).decode(errors="replace") for file in examples.files],
         options=options.given(),
         rows=int(labelled.class_rows.sum()),
         penalty=chosen.penalty,
@@ -167,7 +167,7 @@ def _content(
         **stored(recipe, *_against_references(recipe, intercept, coef.T)),
         heldout=heldout,
         recipe=recipe,
-        spellings=examples.spellings,
+        spellings={name: one for name, one in examples.spellings.items() if name not in set_aside},
         training=training,
     )
 
