@@ -52,6 +52,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     groups["the target"].add_argument(
         "--log-target", action="store_true", help="fit its logarithm; predict in its own units"
     )
+    groups["the model"].add_argument(
+        "--firth", action="store_true", help="Firth's correction for two classes; no other penalty"
+    )
     add_data(parser)
 
 

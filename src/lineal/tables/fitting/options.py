@@ -24,6 +24,7 @@ class Options:
     alpha: float | None = None
     rule: Literal["min", "1se"] = "min"
     degree: int | Literal["auto"] = 1
+    firth: bool = False
     features: Names | None = None
     drop: Names | None = None
     categorical: Names | None = None
@@ -60,6 +61,10 @@ class Options:
         alpha = self.alpha
         if alpha is not None and not (isinstance(alpha, Real) and 0 <= alpha < math.inf):
             raise InputError(f"--alpha must be a number, 0 or more, not {alpha!r}")
+        if self.firth and (alpha or self.rule != "min" or self.penalty not in ("auto", "none")):
+            raise InputError(
+                "--firth replaces the penalty; leave out --penalty, --alpha and --rule"
+            )
         if self.penalty == "none" and alpha:
             raise InputError("--alpha is a penalty's strength; leave it out with --penalty none")
         if self.rule == "1se" and (alpha is not None or self.penalty == "none"):
@@ -67,7 +72,7 @@ class Options:
 
     @property
     def unpenalised(self) -> bool:
-        return self.penalty == "none" or self.alpha == 0
+        return self.penalty == "none" or self.alpha == 0 or self.firth
 
     def prices(self) -> Cost | None:
         """``cost`` as a pair of prices; one that is left out is 1."""

@@ -8,7 +8,9 @@ import numpy as np
 
 from lineal.data import Dataset
 from lineal.errors import InputError
+from lineal.inference.firth import FirthFitter
 from lineal.selection import CrossValidation, OuterFit, Split, cross_validate, nested_score
+from lineal.selection.curves import Study
 from lineal.tables.fitting.options import Options
 from lineal.tables.fitting.problem import Labelled, settings_for
 from lineal.tables.model_file import Penalty
@@ -63,9 +65,11 @@ def search(
             l1_ratio = _l1_ratio(penalty, labelled)
             settings = settings_for(labelled, expanded, l1_ratio, penalised=penalty != "none")
             alphas = _alphas(penalty, labelled, expanded, options)
-            cv = cross_validate(
-                data, settings, alphas, options.rule, splits, ratio=0.1 ** _decades(penalty)
-            )
+            if options.firth:
+                cv = Study(data, settings, 0.0, splits, fitter=FirthFitter).validation()
+            else:
+                ratio = 0.1 ** _decades(penalty)
+                cv = cross_validate(data, settings, alphas, options.rule, splits, ratio=ratio)
             candidates.append(
                 Candidate(expanded, penalty, l1_ratio, data, cv, nested_score(cv, outer))
             )

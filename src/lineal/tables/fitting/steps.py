@@ -13,6 +13,7 @@ from lineal.arrays import Floats
 from lineal.data import limit_threads
 from lineal.errors import ConvergenceWarning
 from lineal.selection import Split
+from lineal.tables.fitting.assessment import assessed
 from lineal.tables.fitting.columns import learn_recipe
 from lineal.tables.fitting.examples import Examples, read_examples
 from lineal.tables.fitting.heldout import Fitted, heldout_scores
@@ -41,6 +42,7 @@ def fit(
     alpha: float | None = None,
     rule: Literal["min", "1se"] = "min",
     degree: int | Literal["auto"] = 1,
+    firth: bool = False,
     features: Names | None = None,
     drop: Names | None = None,
     categorical: Names | None = None,
@@ -67,6 +69,7 @@ def fit(
     alpha : the penalty's strength, on standardised numbers; by default cross-validated
     rule : "1se" takes the strongest penalty within one standard error of the best
     degree : adds powers and products of the centred and scaled numbers
+    firth : for two classes, Firth's correction in place of a penalty; finite under separation
     features, drop : the columns to use, or to leave out
     categorical : numeric columns whose values are labels
     family : by default binomial for two values, gaussian for numbers, else multinomial
@@ -101,6 +104,7 @@ def fit(
         chosen = candidates[best([one.loss for one in candidates])]
         heldout = _heldout(labelled, candidates, splits)
         content = _content(labelled, chosen, heldout, set_aside, options)
+        content = assessed(content, labelled, chosen)
     for message in content.training.warnings:
         kind = ConvergenceWarning if message in chosen.problems() else DataWarning
         warnings.warn(message, kind, stacklevel=2)
