@@ -79,6 +79,8 @@ def study_of(
             f"diagnose takes one of lineal's exact estimators, not {type(estimator).__name__}; "
             "import the class from lineal, and for a pipeline use its degree= and standardize="
         )
+    if not (isinstance(seed, Integral) and 0 <= seed < 2**32):
+        raise InputError(f"seed must be a whole number of 0 or more, not {seed!r}")
     searching = isinstance(estimator, Searching)
     trial = estimator if searching and estimator.__sklearn_is_fitted__() else clone(estimator)
     if searching and trial is not estimator:
@@ -152,5 +154,5 @@ def _command(trial: ExactEstimator, study: Study, found: Diagnosis) -> str | Non
         if key not in defaults or options[key] != defaults[key]
     ]
     # Arrays do not print as code, and they have an entry for each term of the present degree.
-    kept = [key for key in ("bounds", "penalty_factor") if getattr(trial, key) is not None]
+    kept = [key for key in ("bounds", "penalty_factor") if vars(trial).get(key) is not None]
     return f"{name}({', '.join(words + [f'{key}=...' for key in kept])})"

@@ -1,9 +1,10 @@
 """Standard errors and intervals for a fitted estimator."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
 from lineal.arrays import Array, Floats
 from lineal.errors import InputError
@@ -11,27 +12,24 @@ from lineal.estimators.exact import ExactEstimator, total_weight
 from lineal.estimators.inputs import check_features
 from lineal.inference.estimate import Fit, FitKind, Request, estimate
 from lineal.inference.summary import Inference
-
-if TYPE_CHECKING:
-    from lineal.solvers import Settings
+from lineal.solvers import Settings
 
 
 def infer(
     estimator: ExactEstimator,
-    X: Any,
-    y: Any,
-    sample_weight: Any = None,
-    offset: Any = None,
-    *,
-    covariance: Any = None,
-    cluster: Any = None,
-    weight_type: Any = None,
-    level: float = 0.95,
+    rows: tuple[Any, Any, Any, Any],
+    covariance: Any,
+    cluster: Any,
+    weight_type: Any,
+    level: float,
 ) -> Inference:
+    """What ExactEstimator.inference describes. ``rows`` are X, y, the weights and the offset."""
     model = estimator._model()
-    data = estimator._sample(X, y, sample_weight, offset, reset=False).data
+    data = estimator._sample(*rows, reset=False).data
     settings, alpha = estimator._objective(total_weight(data))
-    kind: FitKind = "penalised" if np.any(alpha) else "firth" if estimator.firth else "optimum"
+    kind: FitKind = (
+        "penalised" if np.any(alpha) else "firth" if vars(estimator).get("firth") else "optimum"
+    )
     if not estimator.converged_:
         raise InputError(
             "the fit did not reach an optimum, so it has no standard errors; under separation use "
@@ -46,19 +44,19 @@ def infer(
     elif weight_type == "precision" and settings.loss.categorical:
         raise InputError("a class has no precision; use weight_type='frequency' or 'sampling'")
     request = Request(covariance, weight_type, _cluster_codes(cluster, data.n_rows))
-    slopes = np.atleast_2d(getattr(estimator.coef_, "toarray", lambda: estimator.coef_)())
+    slopes = np.atleast_2d(
+        estimator.coef_.toarray() if issparse(estimator.coef_) else estimator.coef_
+    )
     coef = np.column_stack([slopes, np.zeros(len(slopes)) + estimator.intercept_])
     if data.n_targets == 1:
         data = data.target(0)
     if estimator._categories is not None and settings.fit_intercept:
         settings = _against_references(estimator, settings, coef)
     found = estimate(Fit(data, settings, model, coef, kind), request)
-    return Inference(found, level, lambda rows: check_features(estimator, rows, reset=False))
+    return Inference(found, level, lambda X: check_features(estimator, X, reset=False))
 
 
-def _against_references(
-    estimator: ExactEstimator, settings: "Settings", coef: Floats
-) -> "Settings":
+def _against_references(estimator: ExactEstimator, settings: Settings, coef: Floats) -> Settings:
     """Only differences between a text column's levels can be known. Move its first level's
     coefficient into the intercept, in place, and return settings that hold that level there."""
     assert estimator._categories is not None

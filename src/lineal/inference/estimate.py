@@ -195,11 +195,6 @@ def _check(fit: Fit, basis: Basis, count: float) -> None:
             f"the coefficient of {name!r} is on its bound, where standard errors do not hold; "
             "drop that column, or the bound"
         )
-    if count <= terms:
-        raise Unavailable(
-            f"{count:,.0f} rows leave nothing over from {terms:,} coefficients to measure the "
-            "error by; use fewer columns, or add rows"
-        )
     if fit.kind == "penalised":
         _require_rows(count, terms)
         shares = basis.problem.totals.average
@@ -208,6 +203,11 @@ def _check(fit: Fit, basis: Basis, count: float) -> None:
                 f"{rest:,.0f} rows outside the commonest class are too few to take the penalty's "
                 f"bias out of {basis.size:,} coefficients; use fewer columns, or add rows"
             )
+    if count <= terms:
+        raise Unavailable(
+            f"{count:,.0f} rows leave nothing over from {terms:,} coefficients to measure the "
+            "error by; use fewer columns, or add rows"
+        )
 
 
 def _gain(at: Derivatives, root: Floats) -> float:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -94,6 +94,12 @@ class FoldsOf(Folds):
         return found
 
 
+class Losses(NamedTuple):
+    heldout: Floats  # (splits, alphas)
+    train: Floats
+    paths: list[Path]
+
+
 @dataclass
 class Study:
     """A model's settings, with the rows and splits on which to try it and its rivals."""
@@ -135,13 +141,16 @@ class Study:
         folds.settings, folds.fitters = settings, {}
         return replace(self, settings=settings, known_folds=folds)
 
-    def losses(self, alphas: Floats, with_train: bool = True) -> tuple[Floats, Floats]:
-        """Held-out and training losses, each as (splits, alphas)."""
+    def losses(
+        self, alphas: Floats, with_train: bool = True, after: Sequence[Path] | None = None
+    ) -> Losses:
+        """``after`` has a path for each split, from whose end to start."""
         folds, (trains, tests) = self.folds, zip(*self.usable, strict=True)
         with quiet_blas, np.errstate(all="ignore"):
-            paths = folds.paths(trains, alphas)
+            paths = folds.paths(trains, alphas, after)
             heldout = folds.losses(paths, tests)
-            return heldout, folds.losses(paths, trains) if with_train else np.nan * heldout
+            train = folds.losses(paths, trains) if with_train else np.nan * heldout
+        return Losses(heldout, train, paths)
 
     def path(self, alphas: Floats) -> Path:
         """The fits to all the rows."""
@@ -195,7 +204,7 @@ def penalty_curve(study: Study, alphas: Any = 25, with_train: bool = True) -> tu
     parts = [study.losses(grid[grid > 0], with_train)]
     if grid[-1] == 0:
         parts.append(own.losses(grid[-1:], with_train))
-    heldout, train = (np.hstack(side) for side in zip(*parts, strict=True))
+    heldout, train = (np.hstack([part[side] for part in parts]) for side in (0, 1))
     current = int(np.argmax(grid == own.alpha))
     return Curve("alpha", grid, heldout, train, study.weights, current, note), study
 
@@ -217,7 +226,7 @@ def learning_curve(study: Study, shares: Sequence[float] = SHARES) -> Curve:
     data = study.data.map(view, n_folds=study.data.n_folds * (count + 1))
     folds = FoldsOf(study, data)
     rows = data.reduce(partial(_count_rows, data.n_folds), cost=0)
-    points = []
+    points, after = [], None
     for size in range(count):
         used, whole = np.arange(count + 1) <= size, np.ones(count + 1, bool)
         splits = [
@@ -228,7 +237,13 @@ def learning_curve(study: Study, shares: Sequence[float] = SHARES) -> Curve:
         fittable = min(counts) > 1 and not any(folds.lacks(train) for train, _ in splits)
         if size == count - 1 or fittable:
             part = replace(study, data=data, splits=splits, known_folds=folds)
-            points.append((float(np.mean(counts)), *part.losses(np.array([study.alpha]))))
+            found = part.losses(np.array([study.alpha]), after=after)
+            points.append((float(np.mean(counts)), found.heldout, found.train))
+            # A fit to few rows, or to separated classes, would be a worse start than none.
+            near = min(counts) > 20 * data.n_columns and all(
+                one.converged[0] for one in found.paths
+            )
+            after = found.paths if near else None
     x, heldout, train = zip(*points, strict=True)
     return Curve(
         "rows", np.array(x), np.hstack(heldout), np.hstack(train), study.weights, len(x) - 1

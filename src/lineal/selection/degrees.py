@@ -185,7 +185,7 @@ def _tuned(
     weakest = 0.01 if settings.loss.categorical else 1e-6
     strongest = (1 if settings.loss.categorical else 10) * block.n_columns
     alphas = np.geomspace(strongest, weakest, count * (1 if settings.loss.categorical else 3))
-    heldout, train = trial.losses(alphas / len(inputs), with_train)
+    heldout, train, _ = trial.losses(alphas / len(inputs), with_train)
     mean = np.average(heldout, axis=0, weights=trial.weights)
     best = int(np.argmin(np.nan_to_num(mean, nan=np.inf)))
     return heldout[:, best], train[:, best], trial.weights

@@ -116,7 +116,8 @@ def _degree_rivals(degrees: Degrees, evidence: Evidence, baseline: float) -> lis
     def rival(among: range, against: Floats) -> Rival:
         best = _best(curve, among)
         # Of two degrees that do about as well, the lower is the better advice.
-        best = next(i for i in among if not curve.heldout[i] > curve.heldout[best] * (1 + LEAST))
+        gains = ((i, _gain(losses[:, i], losses[:, best], curve.weights, baseline)) for i in among)
+        best = next(i for i, gain in gains if not gain.material)
         degree, gain = int(curve.x[best]), _gain(against, losses[:, best], curve.weights, baseline)
         sentence = f"Use degree {degree}, with a cross-validated penalty."
         name = f"degree {degree}" + ("" if degrees.complete[best] else " (some of its terms)")

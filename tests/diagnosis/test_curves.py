@@ -1,0 +1,146 @@
+"""Curves against scikit-learn's, and the verdict through each interface."""
+
+import json
+import shlex
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from sklearn import linear_model
+from sklearn.model_selection import KFold, TimeSeriesSplit, validation_curve
+from sklearn.pipeline import make_pipeline
+
+import lineal
+from lineal.cli import main
+from lineal.estimators.diagnosis import study_of
+from lineal.selection.curves import learning_curve
+from tests.tables.samples import TARGETS, fitted, mixed
+
+random = np.random.default_rng(0)
+X = random.normal(size=(200, 3))
+Y = X[:, 0] + 1.5 * X[:, 1] ** 2 + random.normal(size=200)
+LINE = X.sum(axis=1) + random.normal(size=200)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "y", "folds"),
+    [
+        ("Ridge", {"alpha": 3.0}, Y, TimeSeriesSplit(4)),
+        ("Lasso", {"alpha": 0.1, "tol": 1e-12}, Y, KFold(5)),
+        ("LogisticRegression", {"tol": 1e-12, "solver": "newton-cholesky"}, Y > 1, KFold(5)),
+    ],
+)
+def test_the_penalty_curve_is_scikit_learns(name, options, y, folds):
+    found = lineal.diagnose(getattr(lineal, name)(**options), X, y, cv=folds)
+    curve, some = found.penalty, [0, found.penalty.current, -1]
+    train, heldout = validation_curve(
+        getattr(linear_model, name)(**options),
+        X,
+        y,
+        param_name=curve.label,
+        param_range=curve.x[some],
+        cv=folds,
+        scoring="neg_log_loss" if curve.label == "C" else "neg_mean_squared_error",
+    )
+    assert curve.x[curve.current] == pytest.approx(options.get("alpha", 1.0))
+    assert_allclose(curve.heldout_losses[:, some], -heldout.T, rtol=1e-4)
+    assert_allclose(curve.train[some], -train.mean(axis=1), rtol=1e-4)
+    assert_allclose(
+        curve.heldout_error[some], heldout.std(axis=1, ddof=1) / len(heldout.T) ** 0.5, 1e-2
+    )
+    assert found.learning.heldout[-1] == pytest.approx(found.heldout, rel=1e-4)
+    own = getattr(lineal, name)(**options).fit(X, y).coef_.ravel()
+    assert_allclose(found.path.coefs[curve.current, 0], own[found.path.columns], atol=1e-3)
+
+
+def test_the_learning_curve_follows_the_theory_of_least_squares():
+    X = np.random.default_rng(1).normal(size=(4000, 100))
+    y = X[:, 0] + np.random.default_rng(2).normal(size=4000)
+    curve = learning_curve(study_of(lineal.LinearRegression(), X, y)[0])
+    assert_allclose(curve.x, [320, 640, 1280, 2240, 3200], rtol=0.02)
+    assert_allclose(curve.train, 1 - 101 / curve.x, rtol=0.12)
+    assert_allclose(curve.heldout, 1 + 101 / (curve.x - 102), rtol=0.12)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "y"),
+    [
+        (lineal.LinearRegression(), Y),
+        (lineal.Lasso(0.9), LINE),
+        (lineal.ElasticNet(5.0, l1_ratio=0.0), LINE),
+        (lineal.LinearRegression(degree=6), LINE),
+        (lineal.LogisticRegression(), Y > 1.5),
+        (lineal.LogisticRegression(C=1e-4), np.digitize(LINE, [-1, 1])),
+    ],
+)
+def test_an_estimators_next_step_runs_and_helps(estimator, y):
+    before = lineal.diagnose(estimator, X, y)
+    after = lineal.diagnose(
+        eval(before.command, {n: getattr(lineal, n) for n in dir(lineal)}), X, y
+    )
+    assert before.verdict in ("underfit", "overfit")
+    assert after.heldout < 0.9 * before.heldout
+    assert not hasattr(estimator, "coef_")
+
+
+def test_units_storage_and_weights_of_one_do_not_change_the_evidence():
+    plain = lineal.diagnose(lineal.LinearRegression(), X, Y)
+    for rows in [
+        (X * [1e-6, 1, 1e6] + 1e3, Y),
+        (sparse.csr_array(X), Y),
+        (X, Y, np.full(200, 7.0)),
+    ]:
+        other = lineal.diagnose(lineal.LinearRegression(), *rows)
+        assert_allclose(other.degree.heldout, plain.degree.heldout, rtol=1e-5)
+        assert_allclose(other.learning.heldout, plain.learning.heldout, rtol=1e-5)
+
+
+def test_groups_reveal_a_model_that_has_learned_its_groups():
+    random = np.random.default_rng(3)
+    groups = np.arange(40).repeat(25)
+    X, y = random.normal(size=(40, 25))[groups], random.normal(size=40)[groups]
+    assert lineal.diagnose(lineal.LinearRegression(), X, y, groups=groups).verdict == "overfit"
+
+
+@pytest.mark.parametrize(
+    ("estimator", "options", "message"),
+    [
+        (make_pipeline(lineal.Ridge()), {}, "Pipeline"),
+        (lineal.Ridge(), {"cv": 1}, "cv must"),
+        (lineal.Ridge(), {"groups": [1, 2]}, "samples"),
+        (lineal.Ridge(), {"seed": -1}, "seed"),
+    ],
+)
+def test_bad_arguments_are_named(estimator, options, message):
+    with pytest.raises(lineal.InputError, match=message):
+        lineal.diagnose(estimator, X, Y, **options)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_table_models_verdict_is_the_same_after_the_fit_and_in_full(target):
+    model = fitted(target, features=("age", "income", "city", "member"))
+    assert model.diagnose(mixed()).verdict == model.describe()["verdict"] == "good"
+
+
+@pytest.mark.parametrize(
+    ("target", "options", "verdict"),
+    [
+        ("y", [], "underfit"),
+        ("line", ["--alpha", "9"], "underfit"),
+        ("line", ["--degree", "6", "--penalty", "none"], "overfit"),
+    ],
+)
+def test_the_printed_command_cures_the_fault(capsys, tmp_path, target, options, verdict):
+    data, saved = str(tmp_path / "my data.csv"), str(tmp_path / "model.json")
+    pl.DataFrame(X, list("abc")).with_columns(y=Y, line=LINE).write_csv(data)
+    assert not main(["fit", data, "--target", target, "--features", "a,b,c", "-o", saved, *options])
+    assert f"Verdict: {verdict}" in capsys.readouterr().out
+    assert not main(["diagnose", saved, data])
+    assert "Learning curve" in (printed := capsys.readouterr().out)
+    assert not main(["diagnose", saved, data, "--json"])
+    found = json.loads(capsys.readouterr().out)
+    assert (found["verdict"], found["command"]) == (verdict, printed.splitlines()[-1].strip())
+    assert not main([*shlex.split(found["command"])[1:], "--json"])
+    assert json.loads(capsys.readouterr().out)["verdict"] == "good"
