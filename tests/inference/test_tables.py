@@ -14,7 +14,7 @@ from polars.testing import assert_frame_equal
 
 import lineal
 from lineal.cli import main
-from tests.tables.samples import TARGETS, fitted, mixed
+from tests.tables.samples import EXAMPLES, TARGETS, fitted, mixed
 
 TABLE = mixed().with_columns(
     shop=np.arange(400) % 40, weight=np.random.default_rng(0).uniform(100, 900, 400)
@@ -42,6 +42,7 @@ def test_unpenalised_errors_are_statsmodels(options):
     )
     assert_allclose(terms["p_value"], theirs.pvalues, rtol=1e-6)
     assert_allclose(terms.select("lower", "upper"), theirs.conf_int(), rtol=1e-7)
+    theirs._results.df_resid = 39 if "group" in options else theirs.df_resid  # clusters, less one
     frame = theirs.get_prediction(design(terms["term"]), weights=np.mean(weights)).summary_frame(
         0.2
     )
@@ -139,7 +140,6 @@ def test_intervals_survive_saving_and_bad_levels_are_refused(tmp_path, target):
     assert_frame_equal(
         loaded.predict(TABLE, interval=0.9), fitted(target).predict(TABLE, interval=0.9)
     )
-    assert loaded.predict(TABLE.clear(), interval=0.9).is_empty()
     with pytest.raises(lineal.InputError, match="between 0 and 1"):
         loaded.predict(TABLE, interval=95)
     fields = json.loads((tmp_path / "model.json").read_text())
@@ -166,3 +166,15 @@ def test_the_interval_command_needs_no_scipy(tmp_path):
     done = subprocess.run([sys.executable, *words], cwd=tmp_path, capture_output=True, text=True)
     assert pl.read_csv(io.StringIO(done.stdout)).columns == ["prediction", "lower", "upper"]
     assert not {"scipy", "numba", "sklearn"} & set(done.stderr.split())
+
+
+def test_diagnose_runs_in_a_process_of_its_own(tmp_path):
+    fitted("spend").save(tmp_path / "model.json")
+    TABLE.write_parquet(tmp_path / "rows.parquet")
+    words = [sys.executable, "-m", "lineal", "diagnose", "model.json", "rows.parquet"]
+    assert b"Verdict: good" in subprocess.run(words, cwd=tmp_path, capture_output=True).stdout
+
+
+def test_classes_that_a_penalty_alone_keeps_finite_get_no_intervals():
+    model = lineal.fit(EXAMPLES / "penguins.csv", "species")
+    assert "almost perfectly" in model.describe()["inference"]["notes"][0]

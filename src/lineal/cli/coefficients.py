@@ -47,7 +47,8 @@ def coefficient_lines(model: Model, most: int | None) -> list[str]:
         lines += paragraph(f"Not shown: {' and '.join(left_out)}. `lineal show` lists them all.")
     errors = model.content.uncertainty.errors
     if errors and target.outputs == 1:
-        lines += paragraph(f"Intervals: {errors.method}.")
+        why = " They undo the penalty's shrinkage, so an effect may lie off their centre."
+        lines += paragraph(f"Intervals: {errors.method}.{why if errors.debiasing else ''}")
     lines += [line for note in model.content.uncertainty.notes for line in paragraph(note)]
     return lines + (_details(model) if most is None else [])
 

@@ -28,6 +28,10 @@ WeightType: TypeAlias = Literal["precision", "frequency", "sampling"]
 FitKind: TypeAlias = Literal["optimum", "penalised", "firth"]
 
 _LEVERAGE_POWERS = {"HC2": 0.5, "HC3": 1.0}
+_SEPARATED = (
+    "the classes are told apart almost perfectly, so the rows do not bound the coefficients; "
+    "use fewer columns or, for two classes, Firth's correction"
+)
 SPARE_ROWS = 5  # a debiased interval needs this many rows more than coefficients
 
 
@@ -128,10 +132,7 @@ def inverse_root(hessian: Floats) -> Floats:
     try:
         lower = np.linalg.cholesky(hessian)
     except np.linalg.LinAlgError:
-        raise Unavailable(
-            "the classes are told apart perfectly, so the rows do not bound the coefficients; "
-            "use Firth's correction, or fewer columns"
-        ) from None
+        raise Unavailable(_SEPARATED) from None
     return np.asarray(solve_triangular(lower, np.eye(len(lower)), lower=True, check_finite=False).T)
 
 
@@ -150,6 +151,8 @@ def estimate(fit: Fit, request: Request) -> Estimate:
         at = basis.evaluate(point)
         if fit.kind == "penalised":
             point, at = descend(basis, at, near=2 * basis.size / count)
+            if not quadratic and count * at.loss < basis.size:  # too few rows are left in doubt
+                raise Unavailable(_SEPARATED)
         root = inverse_root(at.hessian)
         loss = max(at.loss - _gain(at, root), 0.0) if quadratic else at.loss
         if fit.kind == "optimum" and _gain(at, root) > 1e-5 * at.loss + _rounding(fit):

@@ -15,7 +15,7 @@ from lineal.inference.basis import Unavailable
 from lineal.inference.estimate import Estimate, Fit, FitKind, Request, estimate, lengths
 from lineal.inference.statistics import fit_statistics
 from lineal.selection.diagnosis import quick_diagnosis
-from lineal.tables.diagnosis import judgement
+from lineal.tables.advice import judgement
 from lineal.tables.effects import in_data_units, term_rows
 from lineal.tables.fitting.problem import Labelled, settings_for
 from lineal.tables.fitting.search import Candidate
@@ -126,8 +126,8 @@ def _errors(content: ModelFile, found: Estimate) -> tuple[Errors, list[str]]:
     if aliased.any():
         names = np.array(["(intercept)", *recipe.terms()])[aliased].tolist()
         notes.append(
-            f"Aliased, so without standard errors: {listed(names, 12)}. Some are combinations of "
-            "the others; --drop a column of each such set."
+            f"No standard errors for {listed(names, 12)}: they are aliased, so the rows cannot "
+            "tell their effects apart."
         )
     penalised = found.fit.kind == "penalised"
     statistics = {} if penalised else fit_statistics(found)
