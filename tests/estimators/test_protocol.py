@@ -1,6 +1,5 @@
 """scikit-learn's own checks of the estimator protocol."""
 
-import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import lineal

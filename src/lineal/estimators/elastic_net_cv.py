@@ -33,7 +33,7 @@ class SparsifyingCV(Sparsifying, Searching):
 
         def grid(trial: Trial) -> Floats:
             if counted:
-                return trial.whole.grid(size, self.eps)
+                return np.asarray(trial.whole.grid(1) * self.eps ** np.linspace(0, 1, size))
             return np.sort(np.asarray(self.alphas, np.float64))[::-1]
 
         default = counted and (size, self.eps) == (_COUNT, _EPS)

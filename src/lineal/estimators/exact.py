@@ -108,7 +108,7 @@ class ExactEstimator(LinearEstimator):
         """
         if reset:
             self._check_parameters()
-            vars(self).pop("coef_", None)
+            self.__dict__.pop("coef_", None)
         X = check_features(self, X, reset, strict=True)
         y = self._encode(y, reset)
         data = Dataset.from_arrays(
@@ -121,6 +121,12 @@ class ExactEstimator(LinearEstimator):
             names=self._column_names(),
             labels=vars(self).get("classes_"),
         )
+        outputs = len(self.classes_) if len(getattr(self, "classes_", ())) > 2 else data.n_targets
+        if offset is not None and np.shape(offset)[1:] not in ((), (outputs or 1,)):
+            raise InputError(
+                "offset must have one column, or one for each target or each of 3 or more classes; "
+                f"its shape is {np.shape(offset)}"
+            )
         return Sample(self._weigh(data), X, y)
 
     def _settings(self, family: str, l1_ratio: float) -> Settings:
@@ -147,7 +153,7 @@ class ExactEstimator(LinearEstimator):
         """What a warm start begins from. Ask before ``_sample`` forgets it."""
         if not (getattr(self, "warm_start", False) and self.__sklearn_is_fitted__()):
             return None
-        vars(self).setdefault("intercept_", 0.0)
+        self.__dict__.setdefault("intercept_", 0.0)
         return self._model()
 
     def _solve(self, data: Dataset, previous: LinearModel | None = None) -> Fitter:
@@ -156,6 +162,8 @@ class ExactEstimator(LinearEstimator):
         fitter = self._fitter(data, settings)
         with self._threads():
             path = solve_each_target(fitter, alpha, _start(fitter, previous))
+            if previous is not None and not path.converged[0] and settings.max_iter is None:
+                path = solve_each_target(fitter, alpha)  # The start came from very different data.
         self._record(path, data)
         announce(path.problems)
         return fitter

@@ -10,17 +10,19 @@ import numpy as np
 from lineal.arrays import Array, CodedMatrix
 from lineal.errors import InputError
 
-_TEXT = (nw.String, nw.Categorical, nw.Enum, nw.Object)
+_TEXT = (nw.String, nw.Categorical, nw.Enum, nw.Object, nw.Unknown)
 
 
 def is_frame(X: Any) -> bool:
     return hasattr(X, "columns") and nw.dependencies.is_into_dataframe(X)
 
 
-def column_names(frame: Any) -> list[Any]:
+def column_names(frame: Any) -> Any:
     if nw.dependencies.is_pandas_dataframe(frame):
-        return frame.columns.tolist()  # type: ignore[no-any-return]
-    return nw.from_native(frame).columns  # type: ignore[no-any-return]
+        return frame.columns.tolist()
+    if nw.dependencies.is_polars_dataframe(frame):
+        return frame.columns
+    return nw.from_native(frame).columns
 
 
 @dataclass(frozen=True)
@@ -43,15 +45,9 @@ def read_frame(
 
     A level that is not known is an error if ``strict``; otherwise it warns and has no effect.
     """
-    if known is None and nw.dependencies.is_pandas_dataframe(native):
-        types = set(native.dtypes.tolist())
-        if all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in types):
-            return native.to_numpy(None if len(types) == 1 else np.float64), None
+    if known is None and (matrix := _all_numbers(native)) is not None:
+        return matrix, None
     frame = nw.from_native(native, eager_only=True)
-    if known is None and all(kind.is_float() for kind in frame.schema.dtypes()):
-        matrix = frame.to_numpy()
-        if matrix.dtype.kind == "f":
-            return matrix, None
     levels, numbers, codes = dict(known.levels) if known else {}, [], []
     for j, column in enumerate(frame.iter_columns()):
         values = None if j in levels else _as_numbers(column)
@@ -69,6 +65,21 @@ def read_frame(
         return matrix, None
     counts = tuple(map(len, levels.values()))
     return CodedMatrix(matrix, np.column_stack(codes), counts), Categories(levels)
+
+
+def _all_numbers(native: Any) -> Any:
+    """A pandas or Polars frame of plain numbers in one call, without a copy where it can be."""
+    if nw.dependencies.is_pandas_dataframe(native):
+        types = set(native.dtypes.tolist())
+        if all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in types):
+            return native.to_numpy(None if len(types) == 1 else np.float64)
+        if all(getattr(kind, "fill_value", None) == 0 for kind in types):
+            return native.sparse.to_coo()
+    elif nw.dependencies.is_polars_dataframe(native):
+        types = set(native.dtypes)
+        if all(kind.is_float() or kind.is_integer() for kind in types):
+            return native.to_numpy()
+    return None
 
 
 def _as_numbers(column: Any) -> Array | None:

@@ -6,6 +6,7 @@ which, unlike adding the moments, does not square the condition number.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -38,15 +39,17 @@ class History:
             )
         if earlier is not None and len(earlier.y_centre) != (data.n_targets or 1):
             raise InputError(f"y must have {len(earlier.y_centre)} columns, as it had before")
-        like = earlier and Moments(np.empty(0), earlier.centre, earlier.y_centre)
+        like = None if earlier is None else Moments(np.empty(0), earlier.centre, earlier.y_centre)
         sums = moments(data, like)
+        if earlier is not None and sums.weight == 0:
+            return earlier
         root, least = _root(sums) if data.n_rows > 4 * len(sums.sums) else (None, 0.0)
         if root is None or least < _WELL_CONDITIONED:
             centre = np.concatenate([sums.centre, sums.y_centre])
-            pieces = data.reduce(lambda rows: [_factor(rows, centre)], data.size.gram_cost)
+            pieces = data.reduce(partial(_factor, centre), data.size.gram_cost)
             root = np.vstack(pieces)
         root = root if earlier is None else np.vstack([earlier.root, root])
-        return cls(np.linalg.qr(root, "r"), sums.centre, sums.y_centre)
+        return cls(_triangle(root), sums.centre, sums.y_centre)
 
     def as_dataset(self, several_targets: bool) -> Dataset:
         """A few rows with the same moments, and so the same fit, as all the rows seen."""
@@ -66,6 +69,14 @@ class History:
         return np.asarray(np.linalg.svd(padded, compute_uv=False))
 
 
+def plain_rank(sums: Moments) -> int:
+    """How many independent columns the moments show clearly."""
+    p = len(sums.centre)
+    spread = np.sqrt(np.where(sums.variances[:p] > 0, sums.variances[:p], np.inf))
+    correlations = sums.covariance()[:p, :p] / spread / spread[:, None]
+    return int((np.linalg.eigvalsh(correlations) > _WELL_CONDITIONED**2).sum())
+
+
 def _root(sums: Moments) -> tuple[Floats, float]:
     """A root of the moments, and the least eigenvalue among the columns that vary."""
     spread = np.sqrt(sums.variances)
@@ -81,12 +92,16 @@ def _root(sums: Moments) -> tuple[Floats, float]:
     return root * np.sqrt(sums.weight), 0.0 if lost.any() else float(values.min(initial=1.0))
 
 
-def _factor(rows: Rows, centre: Floats) -> Floats:
-    root = np.empty((0, len(centre) + 1))
+def _triangle(matrix: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(matrix, "r"))
+
+
+def _factor(centre: Floats, rows: Rows) -> list[Floats]:
+    root: Floats = np.empty((0, len(centre) + 1))
     n, step = rows.block.n_rows, max(2048, 2 * len(centre))
     for top in range(0, n, step):
         tile = rows.slice(top, min(n, top + step))
         values = np.hstack([tile.block.materialise().to_array(), targets(tile).T]) - centre
         roots = np.sqrt(tile.weights)[:, None]
-        root = np.linalg.qr(np.vstack([root, np.hstack([roots, values * roots])]), "r")
-    return root
+        root = _triangle(np.vstack([root, np.hstack([roots, values * roots])]))
+    return [root]

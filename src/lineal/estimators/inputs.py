@@ -106,18 +106,22 @@ def check_labels(estimator: Any, y: Any) -> tuple[Array, Array]:
     """A classifier's sorted classes, and each row's position among them."""
     classes, codes = encode_classes(check_targets(estimator, y, several=False))
     kind = classes.dtype.kind
-    if kind == "c" or (kind == "f" and (classes != np.floor(classes)).any()):
+    if kind == "O" and any(label is None or label != label for label in classes):
+        raise InputError("y has missing labels; drop those rows")
+    if kind == "c" or (kind in "fO" and any(map(_is_fraction, classes))):
         raise InputError(
             "Unknown label type: continuous. y must hold classes; for a quantity use a regressor"
         )
-    if kind == "O" and any(label is None or label != label for label in classes):
-        raise InputError("y has missing labels; drop those rows")
     if len(classes) > min(MAX_CLASSES, max(200, len(codes) // 2)):
         raise InputError(
             f"y has {len(classes):,} classes in {len(codes):,} rows; merge the rare ones, "
             "or use a regressor if y is a quantity"
         )
     return classes, codes
+
+
+def _is_fraction(label: Any) -> bool:
+    return isinstance(label, float | np.floating) and not label.is_integer()
 
 
 def class_factors(class_weight: Any, classes: Array, codes: Array, weights: Floats) -> Floats:

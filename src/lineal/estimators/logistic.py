@@ -10,6 +10,7 @@ import numpy as np
 from lineal.arrays import Array, Floats
 from lineal.data import Dataset, Rows
 from lineal.data.block import read_only
+from lineal.data.threads import run_each
 from lineal.errors import InputError
 from lineal.estimators.base import Classifier
 from lineal.estimators.exact import ExactEstimator
@@ -19,6 +20,7 @@ from lineal.solvers import Path, Settings
 
 _SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
 NAMED_RATIOS = {"l1": 1.0, "l2": 0.0, None: 0.0}  # what `penalty` sets l1_ratio to
+_TILE = 1 << 15  # rows whose probabilities are worked out in cache
 _NEVER = -1e30  # the intercept of a class with no weight, whose optimum is minus infinity
 
 
@@ -64,30 +66,33 @@ class Logistic(Classifier, ExactEstimator):
     def predict_proba(self, X: Any, offset: Any = None) -> Floats:
         """Each row's probability of each class, in the order of ``classes_``."""
         margins = self._margins(X, offset)
-        if margins.shape[1] > 1:
-            odds = np.exp(margins - margins.max(axis=1, keepdims=True))
-            return np.divide(odds, odds.sum(axis=1, keepdims=True), out=odds)
-        # Each class has its own quotient: 1 - p would round a small probability to zero.
-        against = _both_signs(margins)
-        with np.errstate(over="ignore"):
-            np.exp(against, out=against)
-        against += 1
-        return np.reciprocal(against, out=against)
+        out = np.empty((len(margins), max(2, margins.shape[1])))
+        if len(out) <= _TILE:
+            _probabilities(margins, out)
+        else:
+            tiles = [slice(top, top + _TILE) for top in range(0, len(out), _TILE)]
+            run_each(lambda rows: _probabilities(margins[rows], out[rows]), tiles)
+        return out
 
     def predict_log_proba(self, X: Any, offset: Any = None) -> Floats:
         """The logarithm of ``predict_proba``, finite even where that rounds to zero."""
         margins = self._margins(X, offset)
         if margins.shape[1] == 1:
-            return np.asarray(-np.logaddexp(0, _both_signs(margins)))
+            return np.asarray(-np.logaddexp(0, margins * [1, -1]))
         margins = margins - margins.max(axis=1, keepdims=True)
         return np.asarray(margins - np.log(np.exp(margins).sum(axis=1, keepdims=True)))
 
 
-def _both_signs(margins: Floats) -> Floats:
-    both = np.empty((len(margins), 2))
-    both[:, 0] = margins[:, 0]
-    np.negative(margins[:, 0], out=both[:, 1])
-    return both
+def _probabilities(margins: Floats, out: Floats) -> None:
+    if margins.shape[1] > 1:
+        odds = np.exp(margins.T - margins.max(axis=1))
+        np.divide(odds, odds.sum(axis=0), out=out.T)
+        return
+    # Each class has its own quotient: 1 - p would round a small probability to zero.
+    odds = np.minimum(margins[:, 0], 709.0)
+    total = np.exp(odds, out=odds) + 1
+    np.divide(1, total, out=out[:, 0])
+    np.divide(odds, total, out=out[:, 1])
 
 
 def _class_sums(count: int, rows: Rows) -> Array:
@@ -161,7 +166,7 @@ class LogisticRegression(Logistic):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
         """Fit to these rows. ``offset`` is a known term in each row's log odds."""
-        previous = self._previous()
+        previous = self._previous() if self._present is None else None
         data = self._sample(X, y, sample_weight, offset).data
         self._warn_of_overruled_parameters()
         self._present = None

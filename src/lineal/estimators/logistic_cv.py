@@ -132,11 +132,15 @@ class LogisticRegressionCV(Logistic, Searching):
         indices, ratios = np.unravel_index(flat, losses.shape[1:])
         picks = zip(splits, indices, ratios, strict=True)
         joined = Path.join([trials[r].paths[k].take(np.array([i])) for k, i, r in picks])
+        if joined.stable:
+            raise InputError(
+                "the columns are so nearly dependent that an average of coefficients would be "
+                "lost in rounding; use refit=True"
+            )
         path = replace(
             joined.take(np.zeros(1, int)),
             packed=joined.packed.mean(axis=0, keepdims=True),
             levels=joined.levels.mean(axis=0, keepdims=True),
-            stable={},
         )
         return path, Cs[indices].mean(), self.l1_ratios_[ratios].mean()
 

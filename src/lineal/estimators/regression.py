@@ -10,12 +10,13 @@ from lineal.data import Dataset
 from lineal.errors import InputError
 from lineal.estimators.base import as_sparse
 from lineal.estimators.exact import LeastSquares
-from lineal.estimators.history import History
+from lineal.estimators.history import History, plain_rank
 from lineal.estimators.parameters import NOT_NEGATIVE, RULES, Rule, one_of, several
 from lineal.passes.moments import Moments, targets
 from lineal.solvers import Fitter, Path, Settings, fit_path
 
 _REMEMBERED_COLUMNS = 100  # up to here fit keeps its moments: at most 80 kB, and made anyway
+_CHEAP_PASS = 2e6
 _RIDGE_SOLVERS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
 
 
@@ -32,7 +33,11 @@ class Incremental(LeastSquares):
     def _remember(self, fitter: Fitter) -> History | Moments | None:
         if fitter.data.n_columns > _REMEMBERED_COLUMNS:
             return None
-        return fitter.problem.moments if self._stable is None else History.of(fitter.data)
+        moments = fitter.problem.moments
+        if self._stable is None or self.rank_ == plain_rank(moments):
+            return moments
+        # Moments lose what separates nearly dependent columns. Keeping that costs a slow pass.
+        return History.of(fitter.data) if fitter.data.size.gram_cost < _CHEAP_PASS else None
 
     def _history(self) -> History | None:
         return History.of_moments(self._seen) if isinstance(self._seen, Moments) else self._seen
@@ -40,7 +45,7 @@ class Incremental(LeastSquares):
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
         """Add rows. The model is that of one ``fit`` to every row so far, however they were split.
 
-        It continues from ``fit`` too, if that had at most 100 columns.
+        It continues from ``fit`` too, if that had at most 100 columns, not nearly dependent.
 
         >>> model = LinearRegression().partial_fit([[0], [1]], [1, 3])
         >>> model.partial_fit([[2]], [2]).coef_.round(6)
@@ -49,8 +54,8 @@ class Incremental(LeastSquares):
         first = not self.__sklearn_is_fitted__()
         if not first and self._seen is None:
             raise InputError(
-                f"partial_fit cannot continue from a fit with over {_REMEMBERED_COLUMNS} columns; "
-                "use partial_fit for the first batch too"
+                f"partial_fit cannot continue from a fit with over {_REMEMBERED_COLUMNS} columns, "
+                "or nearly dependent ones; use partial_fit for the first batch too"
             )
         self._check_parameters()
         batch = self._sample(X, y, sample_weight, offset, reset=first).data
@@ -108,7 +113,8 @@ class LinearRegression(Incremental):
         history = self._history()
         if history is None:
             raise AttributeError(
-                f"singular_ needs a fit with at most {_REMEMBERED_COLUMNS} columns"
+                f"fit keeps no singular_ for over {_REMEMBERED_COLUMNS} columns, or nearly "
+                "dependent ones; partial_fit does"
             )
         values = history.singular_values(self.fit_intercept)
         return np.append(values, np.zeros(self._n_singular))[: self._n_singular]

@@ -1,5 +1,6 @@
 """Ridge regression with its penalty chosen by exact leave-one-out, or by any splitter."""
 
+from functools import cache, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -59,7 +60,7 @@ class RidgeCV(LeastSquares, Searching):
 
     def _choose_and_fit(self, sample: Sample, routed: Routed) -> None:
         alphas = np.array(_FIRST_ALPHAS if self.alphas is None else self.alphas, float, ndmin=1)
-        vars(self).pop("cv_results_", None)
+        self.__dict__.pop("cv_results_", None)
         if self.cv is None:
             self._by_leaving_one_out(sample, routed, alphas)
             return
@@ -108,9 +109,10 @@ class RidgeCV(LeastSquares, Searching):
             raise InputError("leave-one-out needs at least 2 rows, but got 1 sample")
         weight = fitter.totals.weight
         losses, results = self._left_out(fitter, alphas, routed)
+        reach = cache(partial(Reach.of, fitter))
         while self.alphas is None:
             curves = (
-                growth(alphas[::-1] / weight, curve[::-1], Reach.of(fitter), upward=True)
+                growth(alphas[::-1] / weight, curve[::-1], reach, upward=True)
                 for curve in losses.mean(axis=0)
             )
             factors = next((found for found in curves if found is not None), None)
@@ -130,7 +132,7 @@ class RidgeCV(LeastSquares, Searching):
         self.alpha_ = alphas[best] if len(best) > 1 else float(alphas[best[0]])
         self.best_score_ = scores if len(best) > 1 else scores[0]
         if results is not None:
-            self.cv_results_ = results if results.shape[1] > 1 else results[:, 0]
+            self.cv_results_ = results if data.n_targets else results[:, 0]
         path = solve_each_target(fitter, self.alpha_ / weight)
         self._record(path, data)
         self.n_passes_ = data.reads[0]

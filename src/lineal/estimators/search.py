@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
-from functools import cached_property
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,6 +42,7 @@ class Trial:
         self.folds = splits.folds(settings, size * (1 + len(splits.masks)), summed)
         self.trains, self.tests = (list(side) for side in zip(*splits.masks, strict=True))
         self.whole = self.folds.fitter(np.ones(len(self.trains[0]), bool))
+        self.reach = cache(partial(Reach.of, self.whole))
         # A split whose held-out rows have no weight says nothing.
         self.scored = np.array([self.folds.weights[test].sum() > 0 for test in self.tests])
         if not self.scored.any():
@@ -59,7 +60,7 @@ class Trial:
                 [paths[k] for k in scored], [self.tests[k] for k in scored]
             )
         else:
-            losses[scored] = [self.scorer(self.folds, k, paths[k]) for k in scored]
+            losses[scored] = [self.scorer(self.folds, int(k), paths[k]) for k in scored]
         order = 1 if below else -1
         if self.paths:
             paths = [Path.join(pair[::order]) for pair in zip(self.paths, paths, strict=True)]
@@ -77,10 +78,6 @@ class Trial:
     @property
     def mean_losses(self) -> Floats:
         return np.asarray(np.nan_to_num(self.counted.mean(axis=0), nan=np.inf))
-
-    @cached_property
-    def reach(self) -> Reach:
-        return Reach.of(self.whole)
 
     def refit(self, index: int) -> Path:
         """The fit to all the rows at one alpha, starting from the mean of the splits' fits."""
@@ -163,7 +160,7 @@ class Searching(ExactEstimator):
         probe = copy(self)
         probe.scoring, probe._categories = None, None
         for name in ("feature_names_in_", "n_features_in_"):
-            vars(probe).pop(name, None)
+            probe.__dict__.pop(name, None)
         return probe
 
     def _search(

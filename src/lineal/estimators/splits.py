@@ -5,7 +5,7 @@ Venn diagram. Splits with too many cells, or with repeated rows, weigh the rows 
 """
 
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import partial
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from sklearn.model_selection import check_cv
 from lineal.arrays import Array, CodedMatrix, Floats
 from lineal.data import Dataset, Rows
 from lineal.data.block import read_only
+from lineal.data.caching import cached_property
 from lineal.errors import InputError
 from lineal.estimators.exact import Sample
 from lineal.estimators.inputs import as_input_error
@@ -151,7 +152,7 @@ class _Resamples(Folds):
 
     @property
     def total_weight(self) -> float:
-        return self.whole.totals.weight
+        return float(self.whole.totals.weight)
 
     def fitter(self, train: Array) -> Fitter:
         if train.all():

@@ -7,7 +7,7 @@ are the sum of its folds', and a held-out score follows from the held-out fold's
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from numbers import Integral
 from operator import add
 from typing import Any, NamedTuple
@@ -252,8 +252,8 @@ def cross_validate(
             else np.sort(np.atleast_1d(alphas))[::-1]
         )
         paths, losses = run(grid)
-        reach = Reach.of(folds.fitter(trains[-1])) if automatic else None
-        while reach is not None:
+        reach = cache(partial(Reach.of, folds.fitter(trains[-1])))
+        while automatic:
             mean = np.average(losses, axis=0, weights=weights)
             if (factors := growth(grid, mean, reach, upward=settings.l1_ratio == 0)) is None:
                 break

@@ -1,13 +1,16 @@
 """When an automatic grid of alphas must grow to hold the best one."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from lineal.arrays import Floats
+from lineal.passes.moments import Moments
 from lineal.solvers import Fitter
 
 _MAX_SPAN = 1e45  # of a grid's largest alpha to its smallest
+_MAX_COLUMNS = 200  # past this, allowing for correlation would cost more than the fits
 _WORTHWHILE = 1e-4  # the share of the loss that a decade must gain for the grid to grow further
 _PERFECT = 1e-8  # a gain below this share of the whole curve's fall means a fit without noise
 _PLATEAU = 0.02  # a loss this near the best may fall again once columns in small units come in
@@ -30,21 +33,42 @@ class Reach(NamedTuple):
             noise = problem.known_moments.variances[len(variances) :].max()
         elif penalty.has_l1:
             noise = fitter.each_target()[0].problem.target_variance
-        with np.errstate(all="ignore"):
-            bites = 1 / (penalty.l1 / np.sqrt(noise * variances) + penalty.l2 / (bend * variances))
-        bites = bites[penalty.movable & (bites > 0) & (bites < np.inf)]
-        # With more columns than rows the loss ends on a plateau anyway: the exact fit.
-        wide = problem.totals.rows <= len(variances) and len(bites)
-        smallest = np.quantile(bites, 0.5 if penalty.has_l1 else 0) if wide else None
-        return cls(0.03 * (smallest or bites.min(initial=np.inf)), bites.max(initial=0.0))
+
+        def bites(variances: Floats) -> Floats:
+            with np.errstate(all="ignore"):
+                grip = penalty.l1 / np.sqrt(noise * variances) + penalty.l2 / (bend * variances)
+            return np.asarray(1 / grip[penalty.movable & (grip > 0) & (grip < np.inf)])
+
+        each, known = bites(variances), problem.known_moments
+        low = each.min(initial=np.inf)
+        if problem.totals.rows <= len(variances):
+            # The loss ends on a plateau anyway, the exact fit, and a lasso is slow to cross it.
+            low = np.median(each) if penalty.has_l1 and len(each) else low
+        elif known is not None and len(variances) <= _MAX_COLUMNS:
+            low = bites(variances * _own_shares(known)).min(initial=low)
+        return cls(0.03 * low, each.max(initial=0.0))
 
 
-def growth(alphas: Floats, losses: Floats, reach: Reach, upward: bool) -> Floats | None:
+def _own_shares(moments: Moments) -> Floats:
+    """The share of each column's variance that the others do not explain, exact copies aside.
+
+    Powers of a year are all large, but differ by little, and the penalty acts on the difference.
+    """
+    p = len(moments.centre)
+    spread = np.sqrt(np.where(moments.variances[:p] > 0, moments.variances[:p], np.inf))
+    values, vectors = np.linalg.eigh(moments.covariance()[:p, :p] / spread / spread[:, None])
+    kept = values > 1e-14 * p
+    return np.asarray(1 / np.maximum(np.square(vectors[:, kept]) @ (1 / values[kept]), 1.0))
+
+
+def growth(
+    alphas: Floats, losses: Floats, reach: Callable[[], Reach], upward: bool
+) -> Floats | None:
     """Factors that carry a falling grid past its last alpha (below 1) or its first (above 1).
 
     It grows while its edge is best and still gaining. It also crosses a plateau, where the loss is
     flat only because the grid has not yet met the units of some column. ``upward`` is False for a
-    grid that starts where nothing is selected.
+    grid that starts where nothing is selected. ``reach`` may cost a pass, and is called at need.
     """
     if len(alphas) < 2 or alphas[0] > _MAX_SPAN * alphas[-1]:
         return None
@@ -55,9 +79,9 @@ def growth(alphas: Floats, losses: Floats, reach: Reach, upward: bool) -> Floats
     enough = max(_WORTHWHILE * abs(best), _PERFECT * (losses[0] - best))
     if losses[-1] == best and losses[-1 - back] - best > enough:
         return np.asarray(steps)
-    if losses[-1] - best <= _PLATEAU * abs(best) and alphas[-1] > reach.low:
+    if losses[-1] - best <= _PLATEAU * abs(best) and alphas[-1] > reach().low:
         return np.asarray(steps)
-    rising = losses[back] - best > enough or alphas[0] < reach.high
-    if upward and losses[0] - best <= 1e-9 * abs(best) and rising:
+    on_top = upward and losses[0] - best <= 1e-9 * abs(best)
+    if on_top and (losses[back] - best > enough or alphas[0] < reach().high):
         return np.asarray(1 / steps[::-1])
     return None

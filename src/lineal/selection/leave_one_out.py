@@ -23,6 +23,7 @@ from lineal.solvers.problem import Problem
 from lineal.solvers.quadratic import MAX_GRAM
 from lineal.solvers.row_space import RowSpace
 from lineal.solvers.spectrum import RidgeSpectrum
+from lineal.solvers.whitening import whiten
 
 
 class LeaveOneOut(NamedTuple):
@@ -37,7 +38,8 @@ def leave_one_out(fitter: Fitter, alphas: Floats, keep_residuals: bool = False) 
         raise InputError("leave-one-out has no exact form with bounds; give cv a number of folds")
     if min(data.n_rows if data.resident else data.n_columns, data.n_columns) > MAX_GRAM // 2:
         raise InputError(
-            f"leave-one-out needs the rows or the columns to number at most {MAX_GRAM // 2:,}; give cv a number of folds"
+            f"leave-one-out needs the rows or the columns to number at most {MAX_GRAM // 2:,}; "
+            "give cv a number of folds"
         )
     with np.errstate(all="ignore"):
         if data.resident is not None and data.n_columns >= problem.totals.rows:
@@ -91,14 +93,13 @@ class _TallResiduals(NamedTuple):
 def _tall_residuals(problem: Problem, alphas: Floats) -> _TallResiduals:
     solver, p = MomentSolver(problem), problem.data.n_columns
     live = np.flatnonzero(~solver.quadratic.dead)
+    if not len(live):
+        return _whitened_residuals(problem, alphas, solver.pivot[p:])
     spectrum = RidgeSpectrum.of(
         solver.matrix[np.ix_(live, live)], problem.column_penalty.l2[live], alphas
     )
     if spectrum is None:
-        raise InputError(
-            "the columns are too nearly dependent for leave-one-out at the smallest alpha; "
-            "give cv a number of folds, raise that alpha, or centre and scale the inputs"
-        )
+        return _whitened_residuals(problem, alphas, solver.pivot[p:])
     basis = np.zeros((len(live), 1, p + 1))
     basis[:, 0, live] = spectrum.basis
     shrinkage = spectrum.shrinkage(alphas)
@@ -113,6 +114,43 @@ def _tall_residuals(problem: Problem, alphas: Floats) -> _TallResiduals:
         float(problem.fit_intercept),
         problem.totals.weight,
     )
+
+
+def _whitened_residuals(problem: Problem, alphas: Floats, levels: Floats) -> _TallResiduals:
+    """For dependent columns, such as a full set of indicators, under a penalty lost in a Gram.
+
+    In an orthonormal basis the system is ``I + alpha * B'B``, where B holds each direction's
+    penalised slopes once the null directions have been used to make them least.
+    """
+    found = whiten(problem, np.arange(problem.data.n_columns))
+    basis = found.basis if found.basis.size else np.zeros((len(found.basis), 1))
+    roots = np.sqrt(problem.column_penalty.l2)[:, None]
+    slopes, null = roots * basis[:-1], roots * found.null[:-1]
+    null = null[:, null.any(axis=0)]
+    null = null / np.linalg.norm(null, axis=0)
+    slopes = slopes - null @ np.linalg.lstsq(null, slopes)[0]
+    _, values, vectors = np.linalg.svd(slopes, full_matrices=False)
+    blur = np.sqrt(alphas.max()) * 1e-16 * values[0]
+    if found.doubtful or blur > 1e-4 * max(1, np.sqrt(alphas.max()) * values[-1]):
+        raise InputError(
+            "the columns are too nearly dependent for leave-one-out; "
+            "give cv a number of folds, or centre and scale the inputs"
+        )
+    rotate = Predictor((vectors @ basis.T)[:, None], problem.centring)
+    weight, shrinkage = problem.totals.weight, 1 / (1 + np.outer(alphas, values**2))
+    sums = problem.data.reduce(partial(_rotated_products, rotate, levels), problem.hessian_cost)
+    coefs = (shrinkage[:, None] * sums / weight).reshape(-1, len(values))
+    return _TallResiduals(rotate, shrinkage, coefs, levels, float(problem.fit_intercept), weight)
+
+
+def _rotated_products(rotate: Predictor, levels: Floats, rows: Rows) -> Floats:
+    weighted = (targets(rows) - levels[:, None]) * rows.weights
+    sums, top = np.zeros((len(levels), rotate.points)), 0
+    for tile in rotate.tiles(rows._replace(offset=None)):
+        rotated = tile.margins[:, 0]
+        sums += weighted[:, top : top + rotated.shape[1]] @ rotated.T
+        top += rotated.shape[1]
+    return sums
 
 
 def _wide_residuals(problem: Problem, alphas: Floats) -> Floats:
