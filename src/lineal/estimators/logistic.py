@@ -161,6 +161,7 @@ class LogisticRegression(Logistic):
         interaction_only: bool = False,
         penalty_factor: Any = None,
         bounds: Any = None,
+        firth: bool = False,
     ) -> None:
         self._store(locals())
 
@@ -198,7 +199,9 @@ class LogisticRegression(Logistic):
         if self.penalty == "elasticnet" and self.l1_ratio is None:
             raise InputError("penalty='elasticnet' needs an l1_ratio from 0 to 1")
         settings = self._settings(self._family, NAMED_RATIOS.get(self.penalty, self.l1_ratio or 0))
-        return settings, 0.0 if self.penalty is None else 1 / (float(self.C) * weight)
+        if self.firth and (self.C not in (1.0, np.inf) or settings.l1_ratio):
+            raise InputError("firth=True takes the place of the penalty; leave out C and l1_ratio")
+        return settings, 0.0 if self.penalty is None or self.firth else 1 / (float(self.C) * weight)
 
     def _record(self, path: Path, data: Dataset) -> None:
         super()._record(path if self._present is None else _widen(path, self._present), data)

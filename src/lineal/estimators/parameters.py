@@ -61,6 +61,7 @@ RULES = {
             "standardize",
             "interaction_only",
             "dual",
+            "firth",
             "refit",
             "store_cv_results",
             "alpha_per_target",
