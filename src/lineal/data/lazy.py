@@ -1,18 +1,19 @@
 """Dask arrays and data frames as a data set, and predictions that stay lazy."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from lineal.arrays import Array, Floats, is_lazy
-from lineal.data.block import Block
+from lineal.arrays import Array, CodedMatrix, is_lazy
+from lineal.data.block import read_only
 from lineal.data.cluster import hold, reading_partitions
 from lineal.data.dataset import Dataset
-from lineal.data.inputs import as_block, as_rows
-from lineal.data.partitioned import partitioned_dataset
+from lineal.data.inputs import as_rows
+from lineal.data.partitioned import Partitioned, Source, partitioned_dataset
 from lineal.data.partitions import Partitions
 from lineal.data.polynomial import Polynomial
 from lineal.data.rows import Rows
@@ -21,26 +22,20 @@ from lineal.errors import InputError
 _NAMES = ("X", "y", "sample_weight", "offset")
 _MOST_LABELS = 1000
 
-# Gives a chunk's folds from its class codes (all 0 for a numeric target), and from how many rows
-# of each class came before it.
-FoldRule = Callable[[Array, Array], Array]
-
-
-class _Chunk(NamedTuple):
-    block: Block
-    y: Array
-    weight: Any
-    offset: Any
-
 
 class _Summary(NamedTuple):
     """What the client learns of one chunk."""
 
-    lengths: list[int]
+    lengths: set[int]  # of X and of what goes with it; more than one if they are cut differently
     n_columns: int
     labels: Array  # in order of first appearance; one stand-in for a numeric target
-    rows: Array  # of each label
-    weights: Floats
+    counts: Array  # the rows of each label
+    fault: str | None = None
+
+
+class _Chunk(NamedTuple):
+    rows: Rows | None  # whose class codes are places in this chunk's own labels
+    summary: _Summary
 
 
 @dataclass(frozen=True)
@@ -54,67 +49,157 @@ class LazyRows:
 
     @classmethod
     def of(
-        cls, X: Any, y: Any, weight: Any = None, offset: Any = None, *, categorical: bool
+        cls, arrays: Sequence[Any], categorical: bool, levels: tuple[int, ...] = ()
     ) -> "LazyRows":
-        """``y``, ``weight`` and ``offset`` may be lazy or not, and chunked in any way."""
-        arrays = [as_matrix(X), *map(_as_array, (y, weight, offset))]
-        if not np.ndim(arrays[1]):
-            raise InputError(f"y must have a value for each row of X, but it is {y!r}")
+        """``arrays`` are X, y, the weights and the offsets; all but X may be chunked in any way,
+        or not be lazy. The last columns of X are codes of categories with so many ``levels``."""
+        arrays = [as_matrix(arrays[0]), *map(as_array, arrays[1:])]
+        if not _by_row(arrays[1]):
+            raise InputError(f"y must have a value for each row of X, but it is {arrays[1]}")
+        load = partial(cls._load, categorical, levels)
         with reading_partitions("X, y or the weights"):
             # Chunks of unknown size nearly always match, and measuring them computes them twice.
-            rows = cls._load(arrays, categorical) if _may_match(arrays) else None
-            if rows is None or any(len(set(one.lengths)) > 1 for one in rows.summaries):
-                rows = cls._load(_aligned(arrays), categorical)
-        if not rows.summaries:
-            raise InputError("X has no rows; a model needs at least one")
-        if widths := {one.n_columns for one in rows.summaries} - {arrays[0].shape[1]}:
-            raise InputError(
-                f"X has {arrays[0].shape[1]} columns, but one of its chunks has {min(widths)}; "
-                "give every partition the same columns"
-            )
+            rows = load(arrays) if _may_match(arrays) else None
+            if rows is None or any(len(one.lengths) > 1 for one in rows.summaries):
+                rows = load(_aligned(arrays))
+        _refuse_faults(rows.summaries, arrays[0].shape[1])
         return rows
 
     @classmethod
-    def _load(cls, arrays: list[Any], categorical: bool) -> "LazyRows":
-        count = arrays[0].numblocks[0]
-        chunks = hold(_chunk, *(_delayed_chunks(array, count) for array in arrays))
-        summaries = chunks.each(partial(_summarise, categorical), doing="reading")
+    def _load(cls, categorical: bool, levels: tuple[int, ...], arrays: list[Any]) -> "LazyRows":
+        delayed = (_delayed_chunks(array, arrays[0].numblocks[0]) for array in arrays)
+        chunks = hold(partial(_chunk, categorical, levels), *delayed)
+        summaries = chunks.each(attrgetter("summary"), doing="reading")
         filled = [any(one.lengths) for one in summaries]
         return cls(chunks.only(filled), [one for one in summaries if any(one.lengths)], categorical)
 
     @cached_property
     def labels(self) -> Array:
         """The classes, sorted."""
-        return _labels(np.concatenate([one.labels for one in self.summaries]))[0]
+        return _distinct(np.concatenate([one.labels for one in self.summaries]))
 
     @cached_property
-    def first_seen(self) -> Array:
-        """The class codes, in the order in which the classes first appear."""
-        return np.argsort(_labels(np.concatenate([one.labels for one in self.summaries]))[1])
+    def _places(self) -> list[Array]:
+        return [np.searchsorted(self.labels, one.labels) for one in self.summaries]
 
-    def class_totals(self, field: str) -> Floats:
-        """The "rows" or the "weights" of each class in each chunk."""
-        totals = np.zeros((len(self.summaries), len(self.labels)))
-        for row, one in zip(totals, self.summaries, strict=True):
-            row[np.searchsorted(self.labels, one.labels)] = getattr(one, field)
-        return totals
+    @property
+    def first_seen(self) -> list[int]:
+        """The classes' places in ``labels``, in the order in which they first appear."""
+        return list(dict.fromkeys(np.concatenate(self._places).tolist()))
 
-    def dataset(
-        self,
-        names: Sequence[str] | None = None,
-        class_weight: Floats | None = None,
-        folds: FoldRule | None = None,
-    ) -> Dataset:
-        labels: Any = self.labels if self.categorical else None
-        counts = self.class_totals("rows").astype(np.int64)
-        make = partial(_as_rows, labels, class_weight, folds)
-        rows = self.chunks.map(make, list(counts.cumsum(axis=0) - counts), doing="preparing")
-        return partitioned_dataset(rows, self.polynomial, names, labels)
+    @cached_property
+    def class_rows(self) -> Array:
+        """The rows of each class in each chunk. A numeric target is one class."""
+        counts = np.zeros((len(self.summaries), len(self.labels)), np.int64)
+        for row, places, one in zip(counts, self._places, self.summaries, strict=True):
+            row[places] = one.counts
+        return counts
+
+    def dataset(self, names: Sequence[str] | None, classes: Any = None) -> Dataset:
+        """``classes`` are sorted, and include ``labels``, which are the default."""
+        if not self.categorical:
+            return partitioned_dataset(self.chunks.view(attrgetter("rows")), self.polynomial, names)
+        classes = self.labels if classes is None else classes
+        codes = [np.searchsorted(classes, one.labels).astype(float) for one in self.summaries]
+        return partitioned_dataset(
+            self.chunks.view(_recode, codes), self.polynomial, names, classes
+        )
+
+    def in_runs(self, data: Dataset, lengths: Array) -> Dataset:
+        """A data set made from these rows, with folds that take each class's rows in their order:
+        ``lengths[k, f]`` of class k go to fold f, however the rows are chunked."""
+        executor, before = data.executor, self.class_rows.cumsum(axis=0) - self.class_rows
+        assert isinstance(executor, Partitioned)
+        ends = np.clip(lengths.cumsum(axis=1) - before[:, :, None], 0, self.class_rows[:, :, None])
+        partitions = executor.source.partitions.view(_with_runs, list(np.diff(ends, prepend=0)))
+        executor = executor._replace(source=Source(partitions))
+        return replace(data, executor=executor, n_folds=lengths.shape[1])
+
+
+def _recode(chunk: _Chunk, codes: Array) -> Rows:
+    assert chunk.rows is not None
+    return chunk.rows._replace(y=read_only(codes[chunk.rows.y.astype(np.intp)]))
+
+
+def _with_runs(rows: Rows, lengths: Array) -> Rows:
+    fold = np.tile(np.arange(lengths.shape[1], dtype=np.int32), len(lengths)).repeat(
+        lengths.ravel()
+    )
+    if len(lengths) > 1:
+        fold[np.argsort(rows.y.astype(np.uint16), kind="stable")] = fold.copy()
+    return rows._replace(fold=read_only(fold))
+
+
+def as_coded(chunk: Any, levels: tuple[int, ...]) -> Any:
+    """A chunk whose last columns are category codes, as the matrix that they stand for."""
+    if not levels:
+        return chunk
+    return CodedMatrix(chunk[:, : -len(levels)], chunk[:, -len(levels) :].astype(np.int32), levels)
+
+
+def _chunk(categorical: bool, levels: tuple[int, ...], X: Any, y: Any, *others: Any) -> _Chunk:
+    lengths = {part.shape[0] for part in (X, y, *others) if _by_row(part)}
+    summary = _Summary(lengths, X.shape[1], np.zeros(1), np.array([X.shape[0]]))
+    if len(lengths) > 1 or not X.shape[0]:
+        return _Chunk(None, summary)
+    try:
+        if categorical:
+            labels, y = _own_codes(np.asarray(y))
+            summary = summary._replace(labels=labels, counts=np.bincount(y))
+        return _Chunk(as_rows(as_coded(X, levels), y, *others), summary)
+    except InputError as error:  # Only the client knows at which row this chunk starts.
+        return _Chunk(None, summary._replace(fault=str(error)))
+
+
+def _own_codes(y: Array) -> tuple[Array, Array]:
+    if y.size != len(y):
+        raise InputError(f"y must be one class for each row, but it has {y.shape[1]} columns")
+    labels = _distinct(y.ravel())
+    codes = np.searchsorted(labels, y.ravel())
+    order = np.argsort([(codes == code).argmax() for code in range(len(labels))])
+    return labels[order], order.argsort()[codes]
+
+
+def _distinct(y: Array) -> Array:
+    if y.dtype.kind == "f" and not np.isfinite(y).all():
+        row = np.argmin(np.isfinite(y))
+        raise InputError(f"y has NaN or infinity in row {row}; drop the row or fill it in")
+    try:
+        labels = np.unique(y)
+    except TypeError:
+        raise InputError(
+            "y mixes kinds of label or has missing ones; make them all text or all numbers"
+        ) from None
+    if len(labels) > _MOST_LABELS:
+        raise InputError(
+            f"y has over {_MOST_LABELS:,} classes; for a numeric target use a regression model"
+        )
+    return labels
+
+
+def _refuse_faults(summaries: list[_Summary], n_columns: int) -> None:
+    if not summaries:
+        raise InputError("X has no rows; a model needs at least one")
+    start = 0
+    for one in summaries:
+        if one.n_columns != n_columns:
+            raise InputError(
+                f"X has {n_columns} columns, but its chunk from row {start:,} has "
+                f"{one.n_columns}; give every partition the same columns"
+            )
+        if len(one.lengths) > 1:
+            raise InputError(
+                f"the chunks from row {start:,} of X, y or the weights are not of the size that "
+                "they declare; call compute_chunk_sizes() on them"
+            )
+        if one.fault:
+            raise InputError(f"counting from row {start:,}, {one.fault}" if start else one.fault)
+        start += max(one.lengths)
 
 
 def as_matrix(X: Any) -> Any:
     """A Dask array of whole rows."""
-    array = _as_array(X)
+    array = as_array(X)
     if array.ndim != 2:
         raise InputError(
             f"X must have rows and columns, but it has {array.ndim} dimension(s); "
@@ -125,24 +210,33 @@ def as_matrix(X: Any) -> Any:
     return array
 
 
-def map_rows(function: Callable[[Any], Array], X: Any, width: int | None, dtype: Any) -> Any:
-    """A lazy array of ``function(chunk)``: a value for each row, or ``width`` values."""
-    matrix, shape = as_matrix(X), () if width is None else (width,)
-    return matrix.map_blocks(
-        partial(_unless_empty, function, shape, dtype),
-        chunks=(matrix.chunks[0], *((size,) for size in shape)),
-        drop_axis=None if shape else 1,
-        meta=np.empty((0, *shape), dtype),
+def map_rows(function: Callable[..., Array], arrays: Sequence[Any], example: Array) -> Any:
+    """A lazy array of ``function`` on each chunk of X and of what goes with it, as in LazyRows.
+
+    ``example`` is the result for some rows.
+    """
+    import dask.array
+
+    arrays = [as_matrix(arrays[0]), *map(as_array, arrays[1:])]
+    X, *others = arrays if _may_match(arrays) else _aligned(arrays)
+    axes = "ik"[: example.ndim]
+    indexed = [(one, "ij"[: one.ndim] if _by_row(one) else None) for one in (X, *others)]
+    return dask.array.blockwise(
+        partial(_unless_empty, function, example[:0]),
+        axes,
+        *(item for pair in indexed for item in pair),
+        new_axes=dict(zip(axes[1:], example.shape[1:], strict=True)),
+        align_arrays=False,
+        concatenate=True,
+        meta=example[:0],
     )
 
 
-def _unless_empty(
-    function: Callable[[Any], Array], shape: tuple[int, ...], dtype: Any, chunk: Any
-) -> Array:
-    return function(chunk) if chunk.shape[0] else np.empty((0, *shape), dtype)
+def _unless_empty(function: Callable[..., Array], empty: Array, X: Any, *others: Any) -> Array:
+    return function(X, *others) if X.shape[0] else empty
 
 
-def _as_array(values: Any) -> Any:
+def as_array(values: Any) -> Any:
     if not is_lazy(values):
         return None if values is None else np.asarray(values)
     array = values.to_dask_array() if hasattr(values, "to_dask_array") else values
@@ -186,60 +280,3 @@ def _delayed_chunks(array: Any, count: int) -> list[Any]:
     if not _by_row(array):
         return [array] * count
     return list(array.to_delayed().ravel())
-
-
-def _chunk(X: Any, y: Any, weight: Any, offset: Any) -> _Chunk:
-    return _Chunk(as_block(X), np.asarray(y), weight, offset)
-
-
-def _summarise(categorical: bool, chunk: _Chunk) -> _Summary:
-    lengths = [chunk.block.n_rows, *(len(part) for part in chunk[1:] if np.ndim(part))]
-    y, (n, *others) = chunk.y, set(lengths)
-    labels, rows, weights = np.zeros(1), np.array([n]), np.array([np.nan])
-    if categorical and n and not others:
-        if y.size != n:
-            raise InputError(f"y must be one class for each row, but it has {y.shape[1]} columns")
-        labels, first = _labels(y.ravel())
-        codes, order = np.searchsorted(labels, y.ravel()), np.argsort(first)
-        rows = np.bincount(codes)[order]
-        weight = None if chunk.weight is None else np.broadcast_to(np.ravel(chunk.weight), n)
-        weights = rows if weight is None else np.bincount(codes, weight.astype(float))[order]
-        labels = labels[order]
-    return _Summary(lengths, chunk.block.n_columns, labels, rows, weights)
-
-
-def _labels(y: Array) -> tuple[Array, Array]:
-    """The sorted labels, and where each first appears."""
-    if y.dtype.kind == "f" and not np.isfinite(y).all():
-        raise InputError("y has NaN or infinity; drop those rows or fill them in")
-    try:
-        labels = np.unique(y)
-    except TypeError:
-        raise InputError(
-            "y mixes kinds of label or has missing ones; make them all text or all numbers"
-        ) from None
-    if len(labels) > _MOST_LABELS:
-        raise InputError(
-            f"y has over {_MOST_LABELS:,} classes; for a numeric target use a regression model"
-        )
-    return labels, np.array([(y == label).argmax() for label in labels])
-
-
-def _as_rows(
-    labels: Array | None,
-    class_weight: Floats | None,
-    folds: FoldRule | None,
-    chunk: _Chunk,
-    before: Array,
-) -> Rows:
-    block, y, weight, offset = chunk
-    codes = np.zeros(len(y), np.intp) if labels is None else np.searchsorted(labels, y.ravel())
-    if class_weight is not None:
-        weight = class_weight[codes] * (1.0 if weight is None else weight)
-    fold = None if folds is None else folds(codes, before)
-    try:
-        return as_rows(block, y if labels is None else codes, weight, offset, fold)
-    except InputError as error:
-        if not before.any():
-            raise
-        raise InputError(f"counting from row {before.sum():,}, {error}") from None

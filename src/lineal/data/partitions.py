@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import compress
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, TypeVar
 
 from lineal.data.rows import Result, merge
 from lineal.data.spill import Spilled, SpillFile, resident_bytes, size_of
@@ -56,8 +56,40 @@ class Partitions(ABC, Generic[Part]):
         """A small result for each partition."""
         return self.reduce(partial(_listed, function), *beside, doing=doing) or []
 
-    def only(self, wanted: Iterable[Any]) -> Self:
+    def view(self, function: Callable[..., Result], *beside: Sequence[Any]) -> "Partitions[Result]":
+        """Like ``map``, but nothing is kept: the function runs again at every use."""
+        return _Viewed(self, function, beside)
+
+    def only(self, wanted: Sequence[Any]) -> "Partitions[Part]":
         return type(self)(compress(self.handles, wanted))
+
+
+class _Viewed(Partitions[Part]):
+    def __init__(
+        self, inner: Partitions[Any], function: Callable[..., Part], beside: Sequence[Sequence[Any]]
+    ) -> None:
+        super().__init__(zip(*beside, strict=False) if beside else [()] * len(inner))
+        self.inner, self.function = inner, function
+
+    def reduce(self, function: Callable[..., Result], *beside: Sequence[Any], **how: Any) -> Result:
+        both = partial(_compose, self.function, function)
+        return self.inner.reduce(both, self.handles, *beside, **how)
+
+    def map(
+        self, function: Callable[..., Result], *beside: Sequence[Any], doing: str
+    ) -> Partitions[Result]:
+        both = partial(_compose, self.function, function)
+        return self.inner.map(both, self.handles, *beside, doing=doing)
+
+    def only(self, wanted: Sequence[Any]) -> Partitions[Part]:
+        beside = list(zip(*compress(self.handles, wanted), strict=True))
+        return self.inner.only(wanted).view(self.function, *beside)
+
+
+def _compose(
+    first: Callable[..., Any], second: Callable[..., Result], part: Any, own: Any, *extras: Any
+) -> Result:
+    return second(first(part, *own), *extras)
 
 
 def _listed(function: Callable[..., Result], *arguments: Any) -> list[Result]:

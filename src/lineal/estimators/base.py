@@ -12,11 +12,12 @@ from sklearn import exceptions, get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from lineal import errors
-from lineal.arrays import Array, CodedMatrix, Floats
+from lineal.arrays import Array, CodedMatrix, Floats, is_lazy
 from lineal.data import Dataset, Polynomial
 from lineal.errors import InputError
 from lineal.estimators.frames import Categories
 from lineal.estimators.inputs import check_features
+from lineal.estimators.lazy import lazy_score, row_by_row
 from lineal.estimators.parameters import RULES, Rule
 from lineal.passes.summaries import require_finite
 from lineal.solvers import LinearModel
@@ -152,21 +153,32 @@ def _as_offset(offset: Any, shape: tuple[int, ...]) -> Floats:
     return values
 
 
-class Regressor(RegressorMixin, LinearEstimator):  # type: ignore[misc]
+class _ScoresLazily:
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        """R² for a regressor, and accuracy for a classifier."""
+        if is_lazy(X):
+            return lazy_score(self, X, y, sample_weight)
+        return super().score(X, y, sample_weight)  # type: ignore[misc]
+
+
+class Regressor(_ScoresLazily, RegressorMixin, LinearEstimator):  # type: ignore[misc]
+    @row_by_row
     def predict(self, X: Any, offset: Any = None) -> Floats:
         """The prediction for each row, plus its ``offset`` if given."""
         margins = self._margins(X, offset)
         return margins[:, 0] if np.ndim(self.coef_) == 1 else margins
 
 
-class Classifier(ClassifierMixin, LinearEstimator):  # type: ignore[misc]
+class Classifier(_ScoresLazily, ClassifierMixin, LinearEstimator):  # type: ignore[misc]
     classes_: Array
 
+    @row_by_row
     def decision_function(self, X: Any, offset: Any = None) -> Floats:
         """Each row's score for each class; with two classes, the second one's alone."""
         margins = self._margins(X, offset)
         return margins[:, 0] if margins.shape[1] == 1 else margins
 
+    @row_by_row
     def predict(self, X: Any, offset: Any = None) -> Array:
         """Each row's most likely class."""
         scores = self._margins(X, offset)

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from lineal.arrays import Array, Floats
+from lineal.arrays import Array, Floats, is_lazy
 from lineal.data import Dataset, limit_threads
 from lineal.errors import InputError
 from lineal.estimators.base import LinearEstimator, Regressor, announce
 from lineal.estimators.inputs import check_features, check_targets
+from lineal.estimators.lazy import lazy_dataset
 from lineal.solvers import PROMISE, Fitter, LinearModel, Path, Settings
 from lineal.solvers.fitter import Start
 
@@ -28,7 +29,7 @@ class Sample(NamedTuple):
     """A fit's rows, as the engine sees them and as a splitter or a scorer does."""
 
     data: Dataset
-    X: Any
+    X: Any  # for Dask input, its LazyRows; y is then empty
     y: Array  # the targets, or each row's position in classes_
 
 
@@ -109,6 +110,9 @@ class ExactEstimator(LinearEstimator):
         if reset:
             self._check_parameters()
             self.__dict__.pop("coef_", None)
+        if is_lazy(X):
+            data, rows = lazy_dataset(self, [X, y, sample_weight, offset], reset)
+            return Sample(self._weigh(data), rows, np.empty(0))
         X = check_features(self, X, reset, strict=True)
         y = self._encode(y, reset)
         data = Dataset.from_arrays(

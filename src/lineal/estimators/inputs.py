@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
-from lineal.arrays import Array, CodedMatrix, Floats
+from lineal.arrays import Array, CodedMatrix, Floats, is_lazy
 from lineal.errors import InputError
 from lineal.estimators.frames import column_names, is_frame, read_frame
 from lineal.solvers import encode_classes
@@ -37,16 +37,18 @@ def check_features(estimator: Any, X: Any, reset: bool, strict: bool = False) ->
     With ``reset`` the estimator records the columns; otherwise they must be the recorded ones.
     ``strict`` refuses levels of a text column that were not recorded.
     """
+    if is_lazy(X):
+        raise InputError(f"{type(estimator).__name__} needs these rows in memory; pass X.compute()")
     known = None if reset else estimator._categories
     if type(X) is not np.ndarray and is_frame(X):
-        _check_columns(estimator, X, column_names(X), reset)
+        check_columns(estimator, X, column_names(X), reset)
         X, known = read_frame(X, known, reset, strict)
         X = _as_matrix(estimator, X)
     else:
         if known is not None:
             raise InputError("the model was fitted on text columns, so X must be a data frame")
         X = _as_matrix(estimator, X)
-        _check_columns(estimator, X, None, reset)
+        check_columns(estimator, X, None, reset)
     if reset:
         estimator._categories = known
     return X
@@ -69,7 +71,7 @@ def _as_matrix(estimator: Any, X: Any) -> Any:
         )
 
 
-def _check_columns(estimator: Any, X: Any, names: list[Any] | None, reset: bool) -> None:
+def check_columns(estimator: Any, X: Any, names: list[Any] | None, reset: bool) -> None:
     state = vars(estimator)
     if reset and names is None:
         state.pop("feature_names_in_", None)

@@ -15,6 +15,7 @@ from lineal.errors import InputError
 from lineal.estimators.base import Classifier
 from lineal.estimators.exact import ExactEstimator
 from lineal.estimators.inputs import check_labels, class_factors
+from lineal.estimators.lazy import row_by_row
 from lineal.estimators.parameters import NONE, RULES, SHARE, Rule, one_of, whole
 from lineal.solvers import Path, Settings
 
@@ -63,6 +64,7 @@ class Logistic(Classifier, ExactEstimator):
         factors = class_factors(self.class_weight, self.classes_, np.arange(count), sums)
         return data.map(partial(_weigh_classes, factors))
 
+    @row_by_row
     def predict_proba(self, X: Any, offset: Any = None) -> Floats:
         """Each row's probability of each class, in the order of ``classes_``."""
         margins = self._margins(X, offset)
@@ -74,6 +76,7 @@ class Logistic(Classifier, ExactEstimator):
             run_each(lambda rows: _probabilities(margins[rows], out[rows]), tiles)
         return out
 
+    @row_by_row
     def predict_log_proba(self, X: Any, offset: Any = None) -> Floats:
         """The logarithm of ``predict_proba``, finite even where that rounds to zero."""
         margins = self._margins(X, offset)

@@ -9,10 +9,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn import get_config
-from sklearn.metrics import get_scorer
 from sklearn.utils.metadata_routing import UNUSED, process_routing
 
 from lineal.arrays import Array, Floats
+from lineal.data import Rows
 from lineal.errors import InputError
 from lineal.estimators.exact import Sample, total_weight
 from lineal.estimators.logistic import NAMED_RATIOS, Logistic
@@ -110,10 +110,9 @@ class LogisticRegressionCV(Logistic, Searching):
 
     def _split_scorer(self, sample: Sample, splits: Splits, routed: Routed) -> Scorer | None:
         """None leaves it to the engine, whose held-out loss is the log loss with all weights."""
-        scorer, rows = self._scorer(), sample.data.resident
-        assert rows is not None
+        scorer = self._scorer()
         same_weights = self.class_weight is None and (
-            rows.weight is None or "sample_weight" in routed.score
+            "sample_weight" in routed.score or not sample.data.reduce(_has_weights, cost=0)
         )
         if scorer is None or (self.scoring == "neg_log_loss" and same_weights):
             return None
@@ -173,7 +172,7 @@ class LogisticRegressionCV(Logistic, Searching):
     def score(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Any:
         """The score that ``scoring`` names; accuracy if it names none."""
         if self._scorer() is None and not params:
-            return get_scorer("accuracy")(self, X, y, sample_weight=sample_weight)
+            return super().score(X, y, sample_weight)
         if sample_weight is not None:
             params["sample_weight"] = sample_weight
         if get_config()["enable_metadata_routing"]:
@@ -181,6 +180,10 @@ class LogisticRegressionCV(Logistic, Searching):
         elif unknown := set(params) - {"sample_weight"}:
             raise InputError(f"score takes {min(unknown)!r} only with enable_metadata_routing=True")
         return self._scorer()(self, X, y, **params)
+
+
+def _has_weights(rows: Rows) -> bool:
+    return rows.weight is not None
 
 
 def _score_with_classes(scorer: Any, estimator: Any, X: Any, y: Array, **params: Any) -> Any:

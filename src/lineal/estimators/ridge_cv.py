@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 
 from lineal.arrays import Array, Floats
+from lineal.data import Dataset
 from lineal.errors import InputError
 from lineal.estimators.base import announce
 from lineal.estimators.exact import LeastSquares, Sample, solve_each_target, total_weight
@@ -82,12 +83,19 @@ class RidgeCV(LeastSquares, Searching):
 
     def _split_scorer(self, sample: Sample, splits: Splits, routed: Routed) -> Scorer:
         rows, scorer = sample.data.resident, self._scorer()
-        assert rows is not None
         if scorer is not None:
             return self._held_out_scorer(sample, splits, scorer, routed.score)
         if sample.data.n_targets:
-            weights = {"sample_weight": rows.weights}
+            weights = {"sample_weight": rows and rows.weights}
             return self._held_out_scorer(sample, splits, _r2, weights)
+
+        if rows is None:
+            tests = [splits.data.in_folds(test) for _, test in splits.masks]
+            variances = splits.data.executor.together(_variance, tests)
+            fallback = _variance(sample.data) or 1.0
+            return lambda folds, k, path: np.asarray(
+                folds.losses([path], [splits.masks[k][1]])[0] / (variances[k] or fallback) - 1
+            )
 
         def minus_r2(folds: Folds, split: int, path: Path) -> Floats:
             test = splits.held_out(split)
@@ -144,6 +152,11 @@ class RidgeCV(LeastSquares, Searching):
         """Losses as (rows or 1, targets or 1, alphas), and ``cv_results_`` if it is wanted."""
         rows, scorer, weight = fitter.data.resident, self._scorer(), fitter.totals.weight
         keep = self.store_cv_results or scorer is not None or self.rule == "1se"
+        if keep and rows is None:
+            raise InputError(
+                "store_cv_results, scoring and rule='1se' need a value for every row; "
+                "on Dask, leave them out or give cv a number of folds"
+            )
         errors, residuals = leave_one_out(fitter, alphas / weight, keep)
         losses, results = errors.T[None] * (weight / fitter.data.n_rows), None
         if residuals is not None:
@@ -179,6 +192,16 @@ class _Echo(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, predictions: Array) -> Array:
         return predictions
+
+
+def _variance(data: Dataset) -> float:
+    """Of the target, in a data set that is not resident; 0 if it has no weight."""
+    weight, total = data.reduce(lambda rows: (rows.weights.sum(), rows.weights @ rows.y), cost=0)
+    if not weight:
+        return 0.0
+    mean = total / weight
+    variance = data.reduce(lambda rows: rows.weights @ (rows.y - mean) ** 2, cost=0) / weight
+    return float(variance) if variance > 1e-28 * mean**2 else 0.0
 
 
 def _r2(estimator: Any, X: Any, y: Array, sample_weight: Floats) -> Any:

@@ -139,8 +139,12 @@ class Searching(ExactEstimator):
     def _held_out_scorer(self, sample: Sample, splits: Splits, scorer: Any, params: Any) -> Scorer:
         """Calls a scikit-learn scorer on a stand-in for each point of a split's path."""
         classes, rows = vars(self).get("classes_"), sample.data.resident
+        if rows is None:
+            raise InputError(
+                "this scoring needs the held-out rows in memory; on Dask leave scoring at its "
+                "default, and cross-validate one target at a time"
+            )
         labels = sample.y if classes is None else classes[sample.y.astype(np.intp)]
-        assert rows is not None
         X = sample.X.tocsr() if hasattr(sample.X, "tocsr") else sample.X
 
         def losses(folds: Folds, split: int, path: Path) -> Floats:

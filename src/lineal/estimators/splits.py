@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import KFold, StratifiedKFold, check_cv
 
 from lineal.arrays import Array, CodedMatrix, Floats
 from lineal.data import Dataset, Rows
 from lineal.data.block import read_only
 from lineal.data.caching import cached_property
+from lineal.data.lazy import LazyRows
 from lineal.errors import InputError
 from lineal.estimators.exact import Sample
 from lineal.estimators.inputs import as_input_error
@@ -47,6 +48,8 @@ class Splits(NamedTuple):
 def make_splits(cv: Any, sample: Sample, classes: Array | None, params: dict[str, Any]) -> Splits:
     """The same splits as scikit-learn makes. ``params`` go to the splitter."""
     data, X, y = sample
+    if isinstance(X, LazyRows):
+        return _lazy_splits(cv, data, X)
     if cv is None or isinstance(cv, Integral):
         count = 5 if cv is None else int(cv)
         if cv is None and classes is not None:  # Tiny classes get as many folds as they can fill.
@@ -73,6 +76,26 @@ def make_splits(cv: Any, sample: Sample, classes: Array | None, params: dict[str
     return Splits(data, list(zip(sides[::2], sides[1::2], strict=True)), indices)
 
 
+def _lazy_splits(cv: Any, data: Dataset, rows: LazyRows) -> Splits:
+    """The splitters that need only counts of rows give the same folds as they do in memory."""
+    plain = StratifiedKFold if rows.categorical else KFold
+    count = 5 if cv is None else cv.n_splits if type(cv) is plain and not cv.shuffle else cv
+    if not isinstance(count, Integral):
+        raise InputError(
+            f"on Dask, cv must be a number of folds or an unshuffled {plain.__name__}, since other "
+            "splitters list every row; lineal.fit has shuffled, grouped and time-ordered folds"
+        )
+    sizes, count = rows.class_rows.sum(axis=0), int(count)
+    if not 2 <= count <= (most := min(sizes.max(), _MAX_CELLS)):
+        raise InputError(f"cv must be from 2 to {most} folds, not {count}")
+    lengths, dealt = np.empty((len(sizes), count), np.int64), 0
+    for code in rows.first_seen:
+        lengths[code] = _run_lengths(dealt, sizes[code], count)
+        dealt += sizes[code]
+    masks = [(~row, row) for row in np.eye(count, dtype=bool)]
+    return Splits(rows.in_runs(data, lengths), masks, None)
+
+
 def _rows(every: Array, chosen: Any) -> Array:
     try:
         return every[np.asarray(chosen)] if len(chosen) else every[:0]
@@ -82,8 +105,11 @@ def _rows(every: Array, chosen: Any) -> Array:
 
 def _runs(first: int, size: int, count: int) -> Array:
     """Folds in unbroken runs, as long as if rows were dealt in turn from position ``first``."""
-    folds = np.arange(count, dtype=np.int32)
-    return folds.repeat(size // count + ((folds - first) % count < size % count))
+    return np.arange(count, dtype=np.int32).repeat(_run_lengths(first, size, count))
+
+
+def _run_lengths(first: int, size: int, count: int) -> Array:
+    return np.asarray(size // count + ((np.arange(count) - first) % count < size % count))
 
 
 def _stratified(codes: Array, count: int) -> Array:

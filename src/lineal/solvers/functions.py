@@ -59,9 +59,8 @@ def fit_path(
     settings = Settings(family, l1_ratio, fit_intercept, standardize, penalty_factor, bounds)
     labels, names = None, getattr(X, "columns", None)
     if is_lazy(X):
-        penalised = bool(np.any(alphas))
-        rows = lazy_rows(X, y, sample_weight, offset, settings, degree, interaction_only, penalised)
-        data = rows.dataset(names)
+        arrays, penalised = [X, y, sample_weight, offset], bool(np.any(alphas))
+        data = lazy_rows(arrays, settings, penalised, degree, interaction_only).dataset(names)
     else:
         if settings.loss.categorical:
             labels, y = encode_classes(y)

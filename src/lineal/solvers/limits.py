@@ -1,5 +1,6 @@
 """What cannot be fitted on streamed or distributed rows, said before they are read."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -24,21 +25,20 @@ def refuse_too_wide(settings: Settings, n_columns: int, outputs: int, penalised:
 
 
 def lazy_rows(
-    X: Any,
-    y: Any,
-    weight: Any,
-    offset: Any,
+    arrays: Sequence[Any],
     settings: Settings,
+    penalised: bool,
     degree: int,
     interaction_only: bool,
-    penalised: bool,
+    levels: tuple[int, ...] = (),
 ) -> LazyRows:
-    """Compute and keep Dask collections, unless the fit that they are for would be refused."""
-    X = as_matrix(X)
-    polynomial = None if degree == 1 else Polynomial.of(X.shape[1], degree, interaction_only)
-    n_columns = polynomial.n_columns if polynomial else X.shape[1]
+    """Compute and keep Dask collections (see LazyRows.of), unless their fit would be refused."""
+    X = as_matrix(arrays[0])
+    inputs = X.shape[1] - len(levels)
+    polynomial = None if degree == 1 else Polynomial.of(inputs, degree, interaction_only)
+    n_columns = (polynomial.n_columns if polynomial else inputs) + sum(levels)
     refuse_too_wide(settings, n_columns, 1, penalised)
-    rows = LazyRows.of(X, y, weight, offset, categorical=settings.loss.categorical)
-    if settings.loss.output_per_class:
+    rows = LazyRows.of([X, *arrays[1:]], settings.loss.categorical, levels)
+    if settings.loss.output_per_class or len(rows.labels) > 2:
         refuse_too_wide(settings, n_columns, len(rows.labels), penalised)
     return replace(rows, polynomial=polynomial)
