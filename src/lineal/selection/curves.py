@@ -23,6 +23,7 @@ from lineal.selection.cross_validation import CrossValidation, Folds, Split
 from lineal.solvers import Fitter, Path, Settings
 
 SHARES = (0.1, 0.2, 0.4, 0.7, 1.0)  # of each training set, for the learning curve
+_TURNED = 1.002
 _GOLDEN = 0.6180339887498949
 
 
@@ -152,6 +153,23 @@ class Study:
             train = folds.losses(paths, trains) if with_train else np.nan * heldout
         return Losses(heldout, train, paths)
 
+    def losses_to_the_turn(self, alphas: Floats, least: int, with_train: bool) -> Losses:
+        """The losses at the first ``least`` alphas, and then until the held-out loss turns upwards.
+
+        Past the turn lie the slowest fits, and nothing to learn. From moments they cost nothing.
+        """
+        if self.folds.moments is not None:
+            return self.losses(alphas, with_train)
+        found = self.losses(alphas[:least], with_train)
+        for alpha in alphas[least:]:
+            means = np.average(found.heldout, axis=0, weights=self.weights)
+            if means[-1] > _TURNED * means.min():
+                break
+            more = self.losses(np.array([alpha]), with_train, found.paths)
+            heldout, train = (np.hstack([found[side], more[side]]) for side in (0, 1))
+            found = Losses(heldout, train, more.paths)
+        return found
+
     def path(self, alphas: Floats) -> Path:
         """The fits to all the rows."""
         return self.folds.fitter(self.everything).path(alphas)
@@ -200,12 +218,13 @@ def penalty_curve(study: Study, alphas: Any = 25, with_train: bool = True) -> tu
         ridge = replace(study.settings, l1_ratio=0.0, standardize=True, penalty_factor=None)
         study, note = study.with_settings(ridge), "ridge penalty on standardised columns"
     grid = _grid(study, alphas) if np.ndim(alphas) == 0 else np.asarray(alphas, np.float64)
-    grid = np.unique(np.append(grid, own.alpha))[::-1]
-    parts = [study.losses(grid[grid > 0], with_train)]
-    if grid[-1] == 0:
+    grid = np.unique(np.append(grid[grid > 0], own.alpha))[::-1]
+    least = int((grid > own.alpha).sum()) + 3 if np.ndim(alphas) == 0 and own.alpha else len(grid)
+    parts = [study.losses_to_the_turn(grid[grid > 0], least, with_train)]
+    if own.alpha == 0:
         parts.append(own.losses(grid[-1:], with_train))
     heldout, train = (np.hstack([part[side] for part in parts]) for side in (0, 1))
-    current = int(np.argmax(grid == own.alpha))
+    grid, current = grid[: heldout.shape[1]], int(np.argmax(grid == own.alpha))
     return Curve("alpha", grid, heldout, train, study.weights, current, note), study
 
 

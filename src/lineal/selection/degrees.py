@@ -18,10 +18,13 @@ from lineal.data.dense import DenseBlock
 from lineal.data.inputs import unexpanded
 from lineal.data.joined import JoinedBlock
 from lineal.data.sparse import SparseBlock
+from lineal.passes.moments import Moments
 from lineal.selection.curves import Curve, Study, positions
-from lineal.solvers import Settings
+from lineal.solvers import Fitter, Settings
+from lineal.solvers.newton import Goal
 
 _MOST_SPARSE_INPUTS = 200  # a sparse matrix wider than this is words or levels, not measurements
+_MOST_DENSE_LEVELS = 100  # so few indicators are quicker as dense columns
 Term = tuple[int, ...]
 
 
@@ -32,6 +35,14 @@ class Budget(NamedTuple):
     others: int  # new products of each higher degree
     powers: int  # columns whose own powers are tried
     alphas: int
+
+
+class _Rough(Fitter):
+    """These fits are only compared, by margins of a percent or more, and are then thrown away."""
+
+    def __init__(self, data: Dataset, settings: Settings, moments: Moments | None = None) -> None:
+        super().__init__(data, settings, moments)
+        self.goal = Goal(1e-4, vouch=False)
 
 
 class Sample(NamedTuple):
@@ -176,16 +187,19 @@ def _tuned(
         column[:] = inputs[:, first]
         for other in others:
             column *= inputs[:, other]
-    block = _joined(np.ascontiguousarray(columns.T), sample.indicators)
+    indicators = sample.indicators
+    if indicators is not None and indicators.n_columns <= _MOST_DENSE_LEVELS:
+        columns, indicators = np.vstack([columns, indicators.to_array().T]), None
+    block = _joined(np.ascontiguousarray(columns.T), indicators)
     scaled = np.arange(block.n_columns) < len(terms)
     settings = Settings(study.settings.family, 0.0, standardize=True, scaled=scaled)
-    trial = on_rows(study, sample.rows._replace(block=block), settings)
-    # As a multiple of one row's weight: from a penalty that halves an effect of typical size down
-    # to next to none. A lone curve in many rows needs the weak end, and few rows the strong one.
-    weakest = 0.01 if settings.loss.categorical else 1e-6
-    strongest = (1 if settings.loss.categorical else 10) * block.n_columns
-    alphas = np.geomspace(strongest, weakest, count * (1 if settings.loss.categorical else 3))
-    heldout, train, _ = trial.losses(alphas / len(inputs), with_train)
+    trial = replace(on_rows(study, sample.rows._replace(block=block), settings), fitter=_Rough)
+    # As a multiple of one row's weight. Few rows need the strong end, and little noise the weak.
+    if settings.loss.categorical:
+        alphas = np.geomspace(100, 0.01, count)
+    else:
+        alphas = np.geomspace(10 * block.n_columns, 1e-4, 3 * count)
+    heldout, train, _ = trial.losses_to_the_turn(alphas / len(inputs), 2, with_train)
     mean = np.average(heldout, axis=0, weights=trial.weights)
     best = int(np.argmin(np.nan_to_num(mean, nan=np.inf)))
     return heldout[:, best], train[:, best], trial.weights

@@ -12,7 +12,7 @@ from lineal.selection.degrees import Budget, degree_curve, draw_sample, on_rows
 from lineal.selection.verdict import Advice, Evidence, Verdict, judge
 from lineal.solvers import Path
 
-THOROUGH = Budget(rows=30_000, columns=2_000, pairs=500, others=220, powers=200, alphas=6)
+THOROUGH = Budget(rows=30_000, columns=2_000, pairs=500, others=220, powers=200, alphas=5)
 QUICK = Budget(rows=5_000, columns=500, pairs=140, others=20, powers=60, alphas=3)
 
 
@@ -72,7 +72,7 @@ def diagnose(
 
     The penalty is reported as ``alpha * unit``; or, if its ``name`` is C, as one over that.
     """
-    penalty, penalised = penalty_curve(study)
+    penalty, penalised = penalty_curve(study, 25 if study.folds.moments else 15)
     path = penalised.path(penalty.x[penalty.x > 0])
     own = path.take(np.array([penalty.current])) if study.alpha else study.path(np.zeros(1))
     with np.errstate(divide="ignore"):
