@@ -37,11 +37,16 @@ def process(*words, flags=(), **options):
     return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
 
 
+def widest(text):
+    """The longest line, apart from commands, which stay on one line to be copied."""
+    return max(width_of(line) for line in text.splitlines() if "  lineal fit " not in line)
+
+
 def test_the_main_job(run):
     printed = run("fit", CREDIT, "--target", "Status", "-o", "model.json").out
     for words in ("bad (positive)", "Income (381)", "no features", "Records=yes (vs no)"):
         assert words in printed
-    assert max(map(width_of, printed.splitlines())) <= 80
+    assert widest(printed) <= 80
     model = lineal.load("model.json")
     assert json.loads(run("show", "model.json", "--json").out) == model.describe()
     assert "--target Status" in run("show", "model.json").out.replace("\n", " ")
@@ -76,7 +81,7 @@ def test_options_mean_the_same_as_in_python(run, options):
     printed = json.loads(run("fit", "rows.csv", *words, "--json", "-o", "model.json").out)
     assert printed == lineal.fit("rows.csv", **options).describe()
     assert {"rows", "family", "alpha", "intercept", "coefficients", "heldout"} <= set(printed)
-    assert max(map(width_of, run("show", "model.json").out.splitlines())) <= 80
+    assert widest(run("show", "model.json").out) <= 80
 
 
 @pytest.mark.parametrize(

@@ -73,10 +73,10 @@ def test_the_level_none_is_not_missing():
 
 
 def test_numbers_can_be_categories_and_names_can_hold_anything():
-    table = mixed().with_columns((ROW % 3 * 5).alias("a,b"), pl.col("age").alias("a.*"))
+    table = mixed().with_columns((ROW % 3 * 5).alias("a,b"), pl.col("age").alias("^a.*$"))
     table = table.with_columns(pl.col("income").alias("a,b=5"), pl.col("city").alias("*"))
-    model = described(table, features="a,b,a.*,a,b=5,*", categorical="a,b")
-    assert {"a.*", "a,b=5", "a,b=5 #2", "a,b=10", "*=Lima"} <= set(model["coefficients"])
+    model = described(table, features="a,b,^a.*$,a,b=5,*", categorical="a,b")
+    assert {"^a.*$", "a,b=5", "a,b=5 #2", "a,b=10", "*=Lima"} <= set(model["coefficients"])
 
 
 @pytest.mark.parametrize(

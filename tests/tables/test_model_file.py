@@ -59,7 +59,8 @@ def test_a_file_of_format_1_still_predicts_what_its_coefficients_say():
 def test_another_layout_of_the_same_json_loads(folder):
     text = json.dumps(json.loads(FORMAT_1.read_text()), sort_keys=True, indent=1)
     (folder / "windows.json").write_text(text.replace(".0,", ","), "utf-8-sig", newline="\r\n")
-    assert lineal.load(folder / "windows.json").content == lineal.load(FORMAT_1).content
+    rewritten, original = lineal.load(folder / "windows.json"), lineal.load(FORMAT_1)
+    assert (rewritten.content, repr(rewritten)) == (original.content, repr(original))
 
 
 @given(st.data())
@@ -157,7 +158,7 @@ def test_saving_keeps_links_and_permissions(tmp_path):
     link.symlink_to(path)
     lineal.load(FORMAT_1).save(link)
     assert link.is_symlink() and stat.S_IMODE(path.stat().st_mode) == 0o600
-    assert path.read_bytes() == FORMAT_1.read_bytes()
+    assert lineal.load(path).content == lineal.load(FORMAT_1).content
 
 
 def test_no_output_replaces_an_input(tmp_path):

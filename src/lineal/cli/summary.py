@@ -94,12 +94,13 @@ def _title(content: ModelFile) -> list[str]:
 def _columns(content: ModelFile, most: int | None) -> list[str]:
     recipe, training = content.recipe, content.training
     categories = [one for one in recipe.categories if not one.part]
+    numeric = [one.column for one in recipe.numbers]
     missing = [f"{one.column} ({one.missing:,})" for one in recipe.flagged]
     pooled = [text for one in categories if (text := _pooled(one))]
     entries = {
-        "numbers": [name for name, kind in recipe.kinds.items() if kind == "number"],
+        "numbers": [name for name in numeric if recipe.kinds[name] == "number"],
         "categories": [f"{one.column} ({len(one.levels)})" for one in categories],
-        "dates": [_date(recipe, name) for name, kind in recipe.kinds.items() if kind == "date"],
+        "dates": [_date(recipe, name) for name in numeric if recipe.kinds[name] == "date"],
         "filled": missing,
         "pooled": pooled,
     }

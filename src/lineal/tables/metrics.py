@@ -11,6 +11,18 @@ from lineal.tables.target import Target
 
 # Margins that share a bin count as ties in the AUC, which moves it by about 1e-5.
 AUC_BINS = 65_536
+METRICS = (
+    "rmse",
+    "mae",
+    "r2",
+    "log_loss",
+    "auc",
+    "brier",
+    "accuracy",
+    "precision",
+    "recall",
+    "cost",
+)
 
 
 class Score(Record, frozen=True):
@@ -26,6 +38,11 @@ class Scores(Record, frozen=True):
 
     rows: Count
     metrics: dict[str, Score]
+
+    def __post_init__(self) -> None:
+        for name in METRICS:  # a tool that rewrites JSON may have sorted the keys
+            if name in self.metrics:
+                self.metrics[name] = self.metrics.pop(name)
 
     def values(self) -> dict[str, float]:
         return {name: score.value for name, score in self.metrics.items()}

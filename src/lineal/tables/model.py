@@ -21,7 +21,7 @@ from lineal.tables.metrics import NO_ROWS, Scores, constant_margins, summarise, 
 from lineal.tables.model_file import ModelFile, read_model, write_model
 from lineal.tables.names import Names, counted, split_names
 from lineal.tables.output import PathLike, atomic_output, write_csv
-from lineal.tables.reading.sources import expand, names_files
+from lineal.tables.reading import expand, names_files
 from lineal.tables.scoring import DataWarning, Surprises, kept_names, score
 
 if TYPE_CHECKING:

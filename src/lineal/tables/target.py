@@ -100,8 +100,7 @@ class Target(Record, frozen=True):
             return 1 / (1 + odds)
         odds = np.exp(margins - margins.max(axis=1, keepdims=True))
         # Added class by class, so that a row's result does not depend on its batch's shape.
-        odds /= sum(odds.T[1:], start=odds.T[0])[:, None]
-        return odds
+        return np.asarray(odds / sum(odds.T[1:], start=odds.T[0])[:, None])
 
     def decide(self, margins: Floats) -> Array:
         """Each row's predicted class, as a code."""

@@ -9,8 +9,7 @@ from lineal.errors import InputError
 from lineal.tables.fitting.examples import Examples, Roles, check_rows
 from lineal.tables.fitting.options import Options
 from lineal.tables.names import listed, split_names
-from lineal.tables.reading import Kind, read_libsvm
-from lineal.tables.reading.sources import expand
+from lineal.tables.reading import Kind, expand, read_libsvm
 from lineal.tables.recipe import Number, Recipe
 
 _FOR_TABLES = {"categorical", "weight", "group", "time", "degree", "sheet", "encoding"}
