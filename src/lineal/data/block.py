@@ -58,7 +58,7 @@ class Block(ABC):
 
     @abstractmethod
     def transposed_times(self, vectors: Floats) -> Floats:
-        """``vectors @ X``."""
+        """``vectors @ X``, in either memory order."""
 
     @abstractmethod
     def gram(
@@ -87,6 +87,10 @@ class Block(ABC):
     @abstractmethod
     def typical(self, rows: Array) -> Typical:
         """The centre and spread of the given rows."""
+
+    def repack(self, chosen: Array, packed: "Block", kept: Array) -> "Block":
+        """``columns(chosen)``, where ``chosen`` starts with the ``kept`` columns of ``packed``."""
+        return self.columns(chosen)
 
     def materialise(self) -> "Block":
         """These rows in stored form. Call it on a tile before using the tile twice."""

@@ -32,16 +32,24 @@ class Executor(Protocol):
         """Run several fits on these partitions or views of them, in whatever way is quickest."""
 
 
-class InMemory(NamedTuple):
-    """One resident partition, worked on by the thread pool."""
+class InMemory:
+    """One resident partition, worked on by the thread pool. A view is applied when first read."""
 
-    rows: Rows
+    def __init__(self, rows: Rows, view: View | None = None) -> None:
+        self._state = rows, view
+
+    @property
+    def rows(self) -> Rows:
+        rows, view = self._state
+        if view is not None:
+            self._state = (rows := view(rows)), None
+        return rows
 
     def reduce(self, task: Task[Result], cost: float) -> Result:
         return run_task(task, self.rows, cost)
 
     def map(self, view: View) -> "InMemory":
-        return InMemory(view(self.rows))
+        return InMemory(self.rows, view)
 
     def together(self, function: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
         return run_each(function, jobs)
@@ -116,6 +124,10 @@ class Dataset:
         """All the rows, if they are in this process's memory."""
         return self.executor.rows if isinstance(self.executor, InMemory) else None
 
+    @property
+    def in_memory(self) -> bool:
+        return isinstance(self.executor, InMemory)
+
     def reduce(self, task: Task[Result], cost: float | None = None) -> Result:
         """One pass. ``cost`` defaults to that of one product; 0 marks a task that leaves X unread."""
         checkpoint()
@@ -141,10 +153,17 @@ class Dataset:
             return self
         return self.map(partial(_rebase, polynomial), polynomial=polynomial, known_typical=None)
 
-    def select(self, columns: Array) -> "Dataset":
-        """A packed copy of some columns of a resident data set."""
+    def select(self, columns: Array, earlier: tuple["Dataset", Array] | None = None) -> "Dataset":
+        """A packed copy of some columns of a resident data set.
+
+        ``earlier`` is a previous selection, and a mask of its columns that ``columns`` starts with.
+        """
         assert self.resident is not None
-        rows = self.resident._replace(block=self.resident.block.columns(columns))
+        whole, packed = self.resident.block, earlier and earlier[0].resident
+        if earlier is None or packed is None:
+            rows = self.resident._replace(block=whole.columns(columns))
+        else:
+            rows = packed._replace(block=whole.repack(columns, packed.block, earlier[1]))
         typical = Typical(*(part[columns] for part in self.typical))
         return Dataset(
             InMemory(rows), Size.of(rows), self.n_folds, self.n_targets, known_typical=typical

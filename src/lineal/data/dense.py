@@ -30,8 +30,9 @@ class DenseBlock(Block):
         n, p = array.shape
         if array.dtype != np.float64 and array.dtype != np.float32:
             array = array.astype(np.float64)
-        if array.flags.c_contiguous and array.flags.aligned:
-            return cls(read_only(array.reshape(-1)), 0, (n, p), (p, 1))
+        if array.flags.aligned and array.flags.forc:
+            strides = (p, 1) if array.flags.c_contiguous else (1, n)
+            return cls(read_only(array.ravel("K")), 0, (n, p), strides)
         size = array.itemsize
         if min(array.strides) != size or not array.flags.aligned:
             return cls.of(array.copy(order="C"))
@@ -65,17 +66,23 @@ class DenseBlock(Block):
         return DenseBlock.of(self.to_array()[rows])
 
     def columns(self, chosen: Array) -> "DenseBlock":
-        array = self.to_array()
-        if self.column_stride != 1:
-            return DenseBlock.of(array.T[chosen].T)
-        packed = np.empty((self.n_rows, len(chosen)), array.dtype)
-        step = max(1, 200_000 // max(1, len(chosen)))
+        return self.repack(chosen, self, np.zeros(0, bool))
 
-        def pack(top: int) -> None:
-            array[top : top + step].take(chosen, axis=1, out=packed[top : top + step], mode="clip")
+    def repack(self, chosen: Array, packed: Block, kept: Array) -> "DenseBlock":
+        # Gathering from rows misses the cache at every entry, so only new columns are gathered.
+        first, array = np.count_nonzero(kept), self.to_array()
+        lines = np.empty((len(chosen), self.n_rows), array.dtype)
+        if first:
+            packed.to_array().T.take(np.flatnonzero(kept), 0, lines[:first], "clip")
+        step = max(64, 30_000 // max(1, len(chosen) - first))
 
-        run_each(pack, range(0, self.n_rows, step))
-        return DenseBlock.of(packed)
+        def gather(top: int) -> None:
+            rows = array[top : top + step]
+            part = rows.take(chosen[first:], 1) if rows.flags.c_contiguous else rows[:, chosen[first:]]
+            lines[first:, top : top + step] = part.T
+
+        run_each(gather, range(0, self.n_rows, step))
+        return DenseBlock.of(lines.T)
 
     def to_array(self) -> Array:
         size, shape = self.memory.itemsize, (self.n_rows, self.n_columns)

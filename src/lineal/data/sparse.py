@@ -120,7 +120,7 @@ class SparseBlock(Block):
         table = _interleave(vectors)
         sums = aligned_zeros((self.n_columns, table.shape[1]))
         sparse.row_sums_many(*self._parts, table, sums)
-        return np.ascontiguousarray(sums.T[: len(vectors)])
+        return sums.T[: len(vectors)]
 
     def gram(
         self,

@@ -32,12 +32,13 @@ def _forward(factor: Floats, size: int, work: Floats, count: int, negated: Float
         if rest < size:
             for v in range(0, count, DEPTH):
                 combine(
+                    min(DEPTH, count - v),
                     (factor, top * stride + rest, stride),
                     (negated, v * WIDTH, WIDTH),
                     (work, v * span + rest, span),
-                    min(DEPTH, count - v),
                     height,
                     size - rest,
+                    WIDTH * stride,
                 )
 
 
@@ -76,12 +77,13 @@ def append(
     for u in range(0, count, WIDTH):
         for v in range(0, min(count, u + WIDTH), DEPTH):
             dots(
+                min(DEPTH, count - v),
                 (work, u * span, span),
                 (work, v * span, span),
                 (corner, v * BATCH + u, BATCH),
-                min(DEPTH, count - v),
                 count - u,
                 size,
+                0,
             )
     for i in range(size):
         for v in range(count):

@@ -7,10 +7,16 @@ import numpy as np
 from numba import uintp
 
 from lineal.arrays import Array, Floats
-from lineal.kernels.compiling import kernel
-from lineal.kernels.simd import DEPTH, WIDTH, combine, dots, outer
+from lineal.kernels.compiling import helper, kernel
+from lineal.kernels.simd import DEPTH, WIDTH, combine, dots, outer, transpose
 
 _SEGMENT = 1024  # how much of each line is used at a time, so that the vectors stay in cache
+
+
+@helper
+def _lead(stride: int, length: int) -> int:
+    """How far ahead to prefetch: the next block of long lines, or further for short ones."""
+    return WIDTH * stride if length > 512 or stride > 4096 else 2 * WIDTH * stride + 512
 
 
 @kernel
@@ -18,16 +24,18 @@ def line_dots(memory: Array, start: int, stride: int, vectors: Floats, out: Floa
     """``out += vectors @ M.T``, where line i of M starts at ``memory[start + i * stride]``."""
     count, length = vectors.shape
     lines = out.shape[1]
+    ahead = _lead(stride, length)
     for j in range(0, length, _SEGMENT):
         for i in range(0, lines, WIDTH):
             for v in range(0, count, DEPTH):
                 dots(
+                    min(DEPTH, count - v),
                     (memory, start + i * stride + j, stride),
                     (vectors, v * length + j, length),
                     (out, v * lines + i, lines),
-                    min(DEPTH, count - v),
                     lines - i,
                     min(_SEGMENT, length - j),
+                    ahead,
                 )
 
 
@@ -36,16 +44,18 @@ def line_sums(memory: Array, start: int, stride: int, vectors: Floats, out: Floa
     """``out += vectors @ M``, where line i of M starts at ``memory[start + i * stride]``."""
     count, lines = vectors.shape
     length = out.shape[1]
+    ahead = _lead(stride, length)
     for j in range(0, length, _SEGMENT):
         for i in range(0, lines, WIDTH):
             for v in range(0, count, DEPTH):
                 combine(
+                    min(DEPTH, count - v),
                     (memory, start + i * stride + j, stride),
                     (vectors, v * lines + i, lines),
                     (out, v * length + j, length),
-                    min(DEPTH, count - v),
                     lines - i,
                     min(_SEGMENT, length - j),
+                    ahead,
                 )
 
 
@@ -72,8 +82,11 @@ def add_gram(
     depth, width = panels.shape[1], panels.shape[2]
     lanes = WIDTH * 8 // panels.itemsize
     n_columns, size, stride = len(centre), len(centre) + len(extra), out.shape[1]
+    line = 64 // memory.itemsize
+    run = depth // line + 1
     for top in range(0, len(rows), depth):
         height = min(depth, len(rows) - top)
+        consecutive = rows[top + height - 1] - rows[top] == height - 1
         # Unsigned indices spare the check for negative ones, which would stop vectorisation.
         for left in range(0, n_columns, width):
             panel, span = left // width, min(width, n_columns - left)
@@ -84,24 +97,46 @@ def add_gram(
                         value = memory[uintp(source + j)] - centre[uintp(left + j)]
                         panels[panel, k, j] = value * scale[uintp(left + j)] * root
             else:
+                whole = height // WIDTH * WIDTH if consecutive else 0
                 for j in range(span):
                     source = start + (left + j) * column_stride
                     shift, factor = centre[left + j], scale[left + j]
-                    for k in range(height):
+                    in_block = j < span // WIDTH * WIDTH
+                    for k in range(0, whole if in_block and j % WIDTH == 0 else 0, WIDTH):
+                        transpose(
+                            (memory, source + rows[top] + k, column_stride),
+                            (panels, (panel * depth + k) * width + j, width),
+                            (centre, left + j, 0),
+                            (scale, left + j, 0),
+                            (roots, top + k, 0),
+                        )
+                    for k in range(whole if in_block else 0, height):
                         value = memory[uintp(source + rows[uintp(top + k)])] - shift
                         panels[uintp(panel), k, j] = value * factor * roots[uintp(top + k)]
         for j in range(n_columns, size):
             for k in range(height):
                 panels[j // width, k, j % width] = extra[j - n_columns, top + k] * roots[top + k]
+        # While these rows are multiplied, fetch the next: a stretch of memory in each call,
+        # or in Fortran order one cache line of many columns.
+        fetched = 0 if consecutive else 1 << 40
         for band in range(first // width * width, size, 2 * width):
             for j in range(0, min(size, band + 2 * width), DEPTH * lanes):
                 lowest = max(j, band, first // WIDTH * WIDTH)
                 for i in range(lowest, min(size, band + 2 * width), WIDTH):
+                    upcoming, step = start, 0
+                    following = start + (rows[top] + depth) * row_stride
+                    if column_stride == 1 and fetched * line < row_stride:
+                        upcoming, step = following + fetched * depth * line, line
+                    elif column_stride > 1 and fetched // run * depth < n_columns:
+                        upcoming = following + fetched // run * depth * column_stride
+                        upcoming, step = upcoming + fetched % run * line, column_stride
+                    fetched += 1
                     outer(
+                        min(DEPTH, (i - j) // lanes + 1),
                         (panels, i // width * depth * width + i % width, width),
                         (panels, j // width * depth * width + j % width, width),
                         (out, (i - first // WIDTH * WIDTH) * stride + j, stride),
-                        min(DEPTH, (i - j) // lanes + 1),
+                        (memory, upcoming, step),
                         height,
                     )
 

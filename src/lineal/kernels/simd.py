@@ -56,6 +56,11 @@ class _Operand:
             name = f"llvm.masked.store.v{value.type.count}f{self.bits}.p0"
             _call(self.builder, name, ir.VoidType(), value, address, _LANE(1), mask)
 
+    def prefetch(self, line: Any, position: Any) -> None:
+        """Ask for a cache line early. The address need not be valid."""
+        address = self.builder.bitcast(self.address(line, position), cgutils.voidptr_t)
+        _call(self.builder, "llvm.prefetch.p0", ir.VoidType(), address, *map(_LANE, (0, 2, 1)))
+
     def scalar(self, line: Any, position: Any) -> Any:
         return self.builder.load(self.address(line, position))
 
@@ -128,14 +133,14 @@ def _sum_each(builder: Any, vectors: list[Any]) -> Any:
     return vectors[0]
 
 
-def _emit_dots(
-    builder: Any, count: int, matrix: Any, vectors: Any, out: Any, n_lines: Any, length: Any
-) -> None:
+def _emit_dots(builder: Any, count: int, matrix: Any, vectors: Any, out: Any, *sizes: Any) -> None:
+    n_lines, length, ahead = sizes
     lines = _clamped_lines(builder, n_lines)
     sums = _registers(builder, ir.VectorType(_DOUBLE, WIDTH), count)
     for position, mask in _along(builder, length):
         factors = [vectors.load(v, position, mask) for v in range(count)]
         for i, line in enumerate(lines):
+            matrix.prefetch(line, builder.add(position, ahead))
             values = _widen(builder, matrix.load(line, position, mask))
             for v in range(count):
                 _accumulate(builder, sums[v][i], values, factors[v])
@@ -145,15 +150,15 @@ def _emit_dots(
         out.store(builder.fadd(out.load(v, 0, mask), total), v, 0, mask)
 
 
-def _emit_combine(
-    builder: Any, count: int, matrix: Any, vectors: Any, out: Any, n_lines: Any, length: Any
-) -> None:
+def _emit_combine(builder: Any, count: int, matrix: Any, vectors: Any, out: Any, *sizes: Any) -> None:
+    n_lines, length, ahead = sizes
     lines = _clamped_lines(builder, n_lines)
     rows = [vectors.load(v, 0, _first_lanes(builder, n_lines)) for v in range(count)]
     factors = [[_shuffle(builder, row, row, [i] * WIDTH) for i in range(WIDTH)] for row in rows]
     for position, mask in _along(builder, length):
         totals = [out.load(v, position, mask) for v in range(count)]
         for i, line in enumerate(lines):
+            matrix.prefetch(line, builder.add(position, ahead))
             values = _widen(builder, matrix.load(line, position, mask))
             totals = [
                 _multiply_add(builder, values, factors[v][i], totals[v]) for v in range(count)
@@ -162,10 +167,12 @@ def _emit_combine(
             out.store(totals[v], v, position, mask)
 
 
-def _emit_outer(builder: Any, count: int, left: Any, right: Any, out: Any, n_lines: Any) -> None:
+def _emit_outer(builder: Any, count: int, left: Any, right: Any, out: Any, *rest: Any) -> None:
+    upcoming, n_lines = rest
     lanes = WIDTH * 64 // left.bits
     sums = _registers(builder, ir.VectorType(left.element, lanes), count)
     with cgutils.for_range(builder, n_lines) as loop:
+        upcoming.prefetch(loop.index, 0)
         values = [right.load(loop.index, v * lanes, lanes=lanes) for v in range(count)]
         for i in range(WIDTH):
             factor = _splat(builder, left.scalar(loop.index, i), lanes)
@@ -177,30 +184,72 @@ def _emit_outer(builder: Any, count: int, left: Any, right: Any, out: Any, n_lin
             out.store(builder.fadd(out.load(i, v * lanes, lanes=lanes), total), i, v * lanes)
 
 
+def _emit_transpose(builder: Any, source: Any, target: Any, *adjustments: Any) -> None:
+    centre, scale, roots = adjustments
+    vectors = [_widen(builder, source.load(line, 0)) for line in range(WIDTH)]
+    half = WIDTH // 2
+    low = [lane for i in range(half) for lane in (i, WIDTH + i)]
+    for _ in range(WIDTH.bit_length() - 1):  # log2(WIDTH) perfect shuffles make a transpose
+        vectors = [
+            _shuffle(builder, vectors[i], vectors[half + i], [lane + shift for lane in low])
+            for i in range(half)
+            for shift in (0, half)
+        ]
+    for line, vector in enumerate(vectors):
+        vector = builder.fmul(builder.fsub(vector, centre.load(0, 0)), scale.load(0, 0))
+        vector = builder.fmul(vector, _splat(builder, roots.scalar(0, line)))
+        narrow = ir.VectorType(target.element, WIDTH)
+        target.store(vector if narrow == vector.type else builder.fptrunc(vector, narrow), line, 0)
+
+
 def _lower(emit: Callable[..., None], context: Any, builder: Any, call: Any, values: Any) -> Any:
-    """Emit one unrolled copy of a product for each count from 1 to DEPTH."""
-    operands = [_Operand(context, builder, call.args[i], values[i]) for i in range(3)]
+    """Emit an operation. If its first argument is a count, unroll one copy for each value."""
+    arguments = [
+        _Operand(context, builder, kind, value) if isinstance(kind, types.BaseTuple) else value
+        for kind, value in zip(call.args, values, strict=True)
+    ]
+    if isinstance(arguments[0], _Operand):
+        emit(builder, *arguments)
+        return context.get_dummy_value()
     for count in range(1, DEPTH + 1):
-        with builder.if_then(builder.icmp_signed("==", values[3], _INDEX(count))):
-            emit(builder, count, *operands, *values[4:])
+        with builder.if_then(builder.icmp_signed("==", arguments[0], _INDEX(count))):
+            emit(builder, count, *arguments[1:])
     return context.get_dummy_value()
 
 
-def _dots(_: Any, matrix: Any, vectors: Any, out: Any, count: Any, lines: Any, length: Any) -> Any:
-    """``out[v, i] += matrix[i, :length] @ vectors[v]`` for v < count, i < min(lines, WIDTH)."""
-    return types.void(matrix, vectors, out, *[types.int64] * 3), partial(_lower, _emit_dots)
+def _define(emit: Callable[..., None], *kinds: Any) -> Any:
+    plain = (types.int64 if isinstance(kind, types.Integer) else kind for kind in kinds)
+    return types.void(*plain), partial(_lower, emit)
+
+
+def _dots(
+    _: Any, count: Any, matrix: Any, vectors: Any, out: Any, lines: Any, length: Any, ahead: Any
+) -> Any:
+    """``out[v, i] += matrix[i, :length] @ vectors[v]`` for v < count, i < min(lines, WIDTH).
+
+    Meanwhile it prefetches the memory that lies ``ahead`` elements beyond what it reads.
+    """
+    return _define(_emit_dots, count, matrix, vectors, out, lines, length, ahead)
 
 
 def _combine(
-    _: Any, matrix: Any, vectors: Any, out: Any, count: Any, lines: Any, length: Any
+    _: Any, count: Any, matrix: Any, vectors: Any, out: Any, lines: Any, length: Any, ahead: Any
 ) -> Any:
-    """``out[v, :length] += vectors[v, i] * matrix[i]`` for v < count, i < min(lines, WIDTH)."""
-    return types.void(matrix, vectors, out, *[types.int64] * 3), partial(_lower, _emit_combine)
+    """``out[v, :length] += vectors[v, i] * matrix[i]``, over the same ranges as ``dots``."""
+    return _define(_emit_combine, count, matrix, vectors, out, lines, length, ahead)
 
 
-def _outer(_: Any, left: Any, right: Any, out: Any, count: Any, lines: Any) -> Any:
-    """``out[i, j] += left[:lines, i] @ right[:lines, j]`` for i < WIDTH, j in count vectors."""
-    return types.void(left, right, out, types.int64, types.int64), partial(_lower, _emit_outer)
+def _outer(_: Any, count: Any, left: Any, right: Any, out: Any, upcoming: Any, lines: Any) -> Any:
+    """``out[i, j] += left[:lines, i] @ right[:lines, j]`` for i < WIDTH, j in count vectors.
+
+    Meanwhile it prefetches the start of as many lines of ``upcoming``.
+    """
+    return _define(_emit_outer, count, left, right, out, upcoming, lines)
+
+
+def _transpose(_: Any, source: Any, target: Any, centre: Any, scale: Any, roots: Any) -> Any:
+    """``target[i, j] = (source[j, i] - centre[j]) * scale[j] * roots[i]`` for i, j < WIDTH."""
+    return _define(_emit_transpose, source, target, centre, scale, roots)
 
 
 def _lower_sparse_row(scatter: bool, context: Any, builder: Any, call: Any, values: Any) -> Any:
@@ -239,4 +288,5 @@ gather_rows: Callable[..., None] = intrinsic(_gather)
 scatter_rows: Callable[..., None] = intrinsic(_scatter)
 dots: Callable[..., None] = intrinsic(_dots)
 combine: Callable[..., None] = intrinsic(_combine)
+transpose: Callable[..., None] = intrinsic(_transpose)
 outer: Callable[..., None] = intrinsic(_outer)

@@ -80,11 +80,12 @@ class Binomial(Loss):
     categorical = True
 
     def evaluate(self, margins: Floats, y: Floats, weights: Floats, sums: Floats) -> None:
-        _binomial(margins, y, weights, sums)
+        binomial(margins, y, weights, sums)
 
     def curvature(self, margins: Floats, weights: Floats) -> tuple[Floats, None]:
-        odds = np.exp(-np.minimum(np.abs(margins), 700.0))
-        return weights * odds / (1 + odds) ** 2, None
+        diagonal = np.empty(margins.shape)
+        binomial_curvature(np.ascontiguousarray(margins), weights, diagonal)
+        return diagonal, None
 
     def mean(self, margins: Floats) -> Floats:
         odds = np.exp(-np.abs(margins))
@@ -95,7 +96,7 @@ class Binomial(Loss):
 
 
 @kernel
-def _binomial(margins: Floats, y: Floats, weights: Floats, sums: Floats) -> None:
+def binomial(margins: Floats, y: Floats, weights: Floats, sums: Floats) -> None:
     for point in range(len(margins)):
         loss = curvature = derivative = 0.0
         for i in range(len(y)):
@@ -113,6 +114,13 @@ def _binomial(margins: Floats, y: Floats, weights: Floats, sums: Floats) -> None
         sums[point, 2] += derivative
 
 
+@kernel
+def binomial_curvature(margins: Floats, weights: Floats, diagonal: Floats) -> None:
+    for i in range(len(weights)):
+        odds = exp_nonpositive(-abs(margins[0, i]))
+        diagonal[0, i] = weights[i] * odds / ((1.0 + odds) * (1.0 + odds))
+
+
 class Multinomial(Loss):
     """The softmax log loss, for a target of class codes."""
 
@@ -120,11 +128,12 @@ class Multinomial(Loss):
     output_per_class = True
 
     def evaluate(self, margins: Floats, y: Floats, weights: Floats, sums: Floats) -> None:
-        _multinomial(margins, y, weights, sums, np.empty((3, len(y))))
+        multinomial(margins, y, weights, sums, np.empty((3, len(y))))
 
     def curvature(self, margins: Floats, weights: Floats) -> tuple[Floats, Floats]:
-        probabilities = self.mean(margins)
-        return weights * probabilities, np.sqrt(weights) * probabilities
+        diagonal, coupling = np.empty((2, *margins.shape))
+        multinomial_curvature(np.ascontiguousarray(margins), weights, diagonal, coupling)
+        return diagonal, coupling
 
     def mean(self, margins: Floats) -> Floats:
         odds = np.exp(np.maximum(margins - margins.max(axis=-2, keepdims=True), -300.0))
@@ -135,7 +144,7 @@ class Multinomial(Loss):
 
 
 @kernel
-def _multinomial(margins: Floats, y: Floats, weights: Floats, sums: Floats, work: Floats) -> None:
+def multinomial(margins: Floats, y: Floats, weights: Floats, sums: Floats, work: Floats) -> None:
     top, others, own = 0, 1, 2  # rows of `work`: the largest margin, and odds relative to it
     n = len(y)
     for point in range(len(margins)):
@@ -169,6 +178,21 @@ def _multinomial(margins: Floats, y: Floats, weights: Floats, sums: Floats, work
             sums[point, 2 + k] += derivative
         sums[point, 0] += loss
         sums[point, 1] += curvature
+
+
+@kernel
+def multinomial_curvature(margins: Floats, weights: Floats, diagonal: Floats, coupling: Floats) -> None:
+    for i in range(len(weights)):
+        top, total = -np.inf, 0.0
+        for k in range(len(margins)):
+            top = margins[k, i] if margins[k, i] > top else top
+        for k in range(len(margins)):
+            behind = margins[k, i] - top
+            coupling[k, i] = exp_nonpositive(behind if behind > -300.0 else -300.0)
+            total += coupling[k, i]
+        share, root = weights[i] / total, np.sqrt(weights[i]) / total
+        for k in range(len(margins)):
+            diagonal[k, i], coupling[k, i] = share * coupling[k, i], root * coupling[k, i]
 
 
 LOSSES: dict[str, Loss] = {

@@ -20,7 +20,7 @@ from lineal.solvers import routes
 from lineal.solvers.least_squares import MomentSolver
 from lineal.solvers.model import LinearModel, Path
 from lineal.solvers.newton import Goal
-from lineal.solvers.problem import IllConditioned, Problem
+from lineal.solvers.problem import IllConditioned, Problem, Solutions
 from lineal.solvers.routes import Outcome
 from lineal.solvers.separation import culprits
 from lineal.solvers.settings import PROMISE, Settings
@@ -35,6 +35,8 @@ class Fitter:
         self.data, self.settings, self.moments = data, settings, moments
         self.goal = Goal(min(settings.tol, PROMISE), settings.max_iter)
         self.reads_seen = data.reads[0]
+        self.trail: Solutions | None = None  # the last path, if it could guide another
+        self.guide: Solutions | None = None
         self.null_fit: Floats | None = None  # found on the way to a grid; the path starts there
 
     @cached_property
@@ -138,7 +140,7 @@ class Fitter:
         held = problem.column_penalty.l1 + problem.column_penalty.l2 > 0
         kept = np.flatnonzero(~held | (problem.column_penalty.clip(0 * held) != 0))
         part, x = problem.pinned(held), np.zeros((2, problem.outputs, len(held) + 1))
-        if problem.data.resident is None or problem.known_moments is not None:
+        if not problem.data.in_memory or problem.known_moments is not None:
             kept = np.arange(len(held))
         else:
             part = part.select(kept)
@@ -163,8 +165,12 @@ class Fitter:
             for t in range(self.n_targets)
         ]
 
-    def path(self, alphas: Any, start: Start | None = None) -> Path:
-        """Solve every alpha; the path keeps their order. Says nothing aloud: see ``problems``."""
+    def path(self, alphas: Any, start: Start | None = None, guide: "Fitter | None" = None) -> Path:
+        """Solve every alpha; the path keeps their order. Says nothing aloud: see ``problems``.
+
+        ``guide`` has just solved a path on similar rows, which may speed this one.
+        """
+        self.guide = None if guide is None else guide.trail
         values = _checked(self.grid(alphas) if isinstance(alphas, Integral) else alphas)
         falling, order = values, None
         if len(values) > 1 and not (values[1:] < values[:-1]).all():
@@ -217,10 +223,12 @@ class Fitter:
             slopes = np.reshape(start[0], (problem.outputs, -1))
             x = np.column_stack([slopes, np.ravel(start[1]) + slopes @ problem.centring.centre])
             x = problem.penalty.clip(x.ravel())
+        goal = self.goal
+        if self.guide is not None and self.guide.x.shape == (len(alphas), problem.size):
+            goal = goal._replace(guide=self.guide)
         try:
-            outcome = routes.solve(
-                problem, alphas, x, self.goal, self.norm if alphas[0] == 0 else alphas[:0]
-            )
+            outcome = routes.solve(problem, alphas, x, goal, alphas[:0] if alphas[0] else self.norm)
+            self.trail = None if outcome.solutions.gradients is None else outcome.solutions
         except IllConditioned:
             return self._solve_precisely(alphas)
         if (

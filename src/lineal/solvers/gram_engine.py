@@ -10,7 +10,7 @@ from lineal.solvers.quadratic import JITTER, Quadratic
 
 # The gain expected by a Hessian that is c times too stiff is at most c times too small. Stale
 # Hessians are renewed long before they are this wrong, and a sample of 1 row in c cannot be.
-GUARD = 20.0
+GUARD = 10.0
 _SINGLE_JITTER = 2e-6
 
 
@@ -29,7 +29,7 @@ class GramEngine(Engine):
         dense = problem.data.size.product_cost >= problem.data.n_rows * problem.data.n_columns
         self.single = large and dense
         # Rows in a sampled Hessian. Its error falls as sqrt(size / rows).
-        self.sample = max(100.0 * size, n / 10) if large and dense else np.inf
+        self.sample = max(60.0 * size, n / 10) if large and dense else np.inf
         self.quadratic: Quadratic | None = None
         self.stale, self.age, self.alpha, self.bend, self.count = True, 0, np.inf, 0.0, 1
         self.recent_bend = 0.0
@@ -41,7 +41,8 @@ class GramEngine(Engine):
 
     def evaluate(self, x: Floats, alphas: Floats) -> Evaluation:
         self.count, focus = len(x), len(x) // 2
-        if not (self.stale or self.always_fresh or alphas[focus] < self.alpha / 2.5):
+        aged = alphas[focus] < self.alpha / 2.5 and not self.problem.loss.quadratic
+        if not (self.stale or self.always_fresh or aged):
             at = self.problem.evaluate(x)
             self.age += 1
         else:
@@ -132,14 +133,16 @@ class GramEngine(Engine):
 
     def review(self, rate: float, steps_left: float, close: bool) -> None:
         problem = self.problem
-        if (
-            self.age <= 1
-            and self.count == 1
-            and (rate >= 1 or (close and rate > 0.1 and self.age == 1))
-        ):
-            # Even a new Hessian did poorly, so it was too rough.
-            self.single = self.single and self.sampled
-            self.sample *= 4
+        if problem.loss.quadratic:
+            too_rough = self.age > 0 and rate > 0.25
+        else:  # Even a new Hessian did poorly.
+            poor = rate >= 1 or (close and rate > 0.1 and self.age == 1)
+            too_rough = poor and self.age <= 1 and self.count == 1
+        if too_rough:
+            self.single, self.sample = self.single and self.sampled, 4 * self.sample
+        if problem.loss.quadratic:  # Unless the sample grows, a new Hessian would be the same.
+            self.stale |= too_rough
+            return
         share = min(1.0, 1.5 * self.sample / problem.totals.rows) / (1.5 if self.single else 1)
         face = int(self.quadratic.state[0]) if self.quadratic else 0
         renewal = share * problem.hessian_cost + face**3 / 40 + 3 * problem.size**2

@@ -65,12 +65,13 @@ class Goal(NamedTuple):
     tol: float
     max_iter: int | None = None
     vouch: bool = True  # False once the columns are known to be well conditioned
+    # The solutions at the same alphas on similar rows. How a fold differs from them changes far
+    # more slowly than the path does, so it is that difference which is extrapolated.
+    guide: Solutions | None = None
 
 
-def minimise(
-    engine: Engine, alphas: Floats, starts: Floats, goal: Goal
-) -> tuple[Solutions, Floats]:
-    """Take each start to its alpha's optimum. Also returns the gradients there."""
+def minimise(engine: Engine, alphas: Floats, starts: Floats, goal: Goal) -> Solutions:
+    """Take each start to its alpha's optimum."""
     problem, count = engine.problem, len(alphas)
     base, trial, gradients = starts.copy(), starts.copy(), np.zeros(starts.shape)
     searches = [
@@ -107,7 +108,8 @@ def minimise(
         if search.gap > search.enough:  # Its last trial was never seen to be an improvement.
             trial[i] = base[i]
     gaps = np.array([search.gap / search.scale for search in searches])
-    return Solutions(trial, gaps, np.array([max(1, s.steps) for s in searches])), gradients
+    steps = np.array([max(1, search.steps) for search in searches])
+    return Solutions(trial, gaps, steps, None, gradients)
 
 
 def objective_floor(problem: Problem, alpha: float) -> float:
@@ -173,33 +175,40 @@ def follow(
     ``history`` holds at least a starting point, and is kept up to date. ``guesses`` are better
     starts for the first few alphas.
     """
-    parts, top = [], 0
+    parts, top, guide = [], 0, goal.guide
     while top < len(alphas):
         batch = alphas[top : top + engine.batch]
         batch = batch[batch >= 0.45 * batch[0]] if len(history) > 1 else batch[:2]
-        starts = _extrapolate(engine, batch, history)
+        here = slice(top, top + len(batch))
+        lead = None
+        if guide is not None and guide.gradients is not None and top > 1:
+            lead = np.array([guide.x[top - 2 : here.stop], guide.gradients[top - 2 : here.stop]])
+        starts = _extrapolate(engine, batch, history, lead)
         if guesses is not None:
-            known = guesses[top : top + len(batch)]
-            starts[: len(known)] = known
-        solutions, gradients = minimise(engine, batch, starts, goal)
-        history[:] = [*history, *map(Point, batch, solutions.x, gradients)][-2:]
+            starts[: len(guesses[here])] = guesses[here]
+        solutions = minimise(engine, batch, starts, goal)
+        assert solutions.gradients is not None
+        history[:] = [*history, *map(Point, batch, solutions.x, solutions.gradients)][-2:]
         parts.append(solutions)
-        top += len(batch)
+        top = here.stop
     if goal.vouch:
         engine.vouch(alphas[-1], history[-1].x)
-    return (
-        parts[0]
-        if len(parts) == 1
-        else Solutions(*map(np.concatenate, list(zip(*parts, strict=True))[:3]))
-    )
+    if len(parts) == 1:
+        return parts[0]
+    x, gaps, steps, _, gradients = zip(*parts, strict=True)
+    return Solutions(np.vstack(x), np.hstack(gaps), np.hstack(steps), None, np.vstack(gradients))
 
 
-def _extrapolate(engine: Engine, alphas: Floats, history: list[Point]) -> Floats:
+def _extrapolate(engine: Engine, alphas: Floats, history: list[Point], lead: Floats | None) -> Floats:
+    """``lead`` holds a guide's points and gradients at the history's alphas and then at these."""
     before, last = history[0], history[-1]
     if not math.inf > before.alpha > last.alpha > alphas[-1] > 0:
         return last.x[None].repeat(len(alphas), axis=0)
     spacing = math.log(before.alpha / last.alpha)
     ahead = np.minimum(np.log(last.alpha / alphas), 0.8)[:, None] / max(spacing, 0.01)
-    anchors = last.x + ahead * (last.x - before.x)
-    gradients = last.gradient + ahead * (last.gradient - before.gradient)
+    known = np.array([[before.x, last.x], [before.gradient, last.gradient]])
+    if lead is not None:
+        known -= lead[:, :2]
+    onward = known[:, 1:] + ahead * (known[:, 1:] - known[:, :1])
+    anchors, gradients = onward if lead is None else onward + lead[:, 2:]
     return engine.predict(anchors, gradients, alphas, last.x)

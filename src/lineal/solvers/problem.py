@@ -40,6 +40,7 @@ class Solutions(NamedTuple):
     gaps: Floats
     steps: Array
     columns: Array | None = None  # x leaves out the other columns, which are zero throughout
+    gradients: Floats | None = None  # of the loss, from the Newton routes
 
 
 @dataclass
@@ -128,9 +129,9 @@ class Problem:
         x[:, -1] = self.loss.constant_fit(self.totals.average)
         return self.penalty.clip(x.ravel())
 
-    def select(self, columns: Array) -> "Problem":
-        """The problem on a packed copy of some columns."""
-        data = self.data.select(columns)
+    def select(self, columns: Array, earlier: tuple[Dataset, Array] | None = None) -> "Problem":
+        """The problem on a packed copy of some columns; see Dataset.select."""
+        data = self.data.select(columns, earlier)
         return replace(
             self,
             data=data,

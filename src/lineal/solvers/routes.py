@@ -1,5 +1,6 @@
 """Choosing how to solve a problem, from estimates of what each way would cost."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 from lineal.arrays import Floats
 from lineal.errors import InputError
 from lineal.passes.summaries import sample, totals
+from lineal.solvers import small
 from lineal.solvers.gram_engine import GramEngine
 from lineal.solvers.least_squares import LEAST_EIGENVALUE, MomentSolver
 from lineal.solvers.matrix_free import MatrixFreeEngine
@@ -16,7 +18,7 @@ from lineal.solvers.problem import Problem, Solutions
 from lineal.solvers.quadratic import MAX_GRAM
 from lineal.solvers.row_space import RowSpace
 from lineal.solvers.separation import separating_direction
-from lineal.solvers.working_set import WorkingSet
+from lineal.solvers.working_set import TooManyColumns, WorkingSet
 
 MAX_STREAMED_GRAM = 5000  # coordinates; each partition of a file or cluster returns this squared
 _POLISHED = 1e-14  # one more exact Newton step from this gap lands on rounding error
@@ -31,25 +33,33 @@ class Outcome(NamedTuple):
 
 
 def gram_fits(problem: Problem) -> bool:
-    return problem.size <= (MAX_GRAM if problem.data.resident else MAX_STREAMED_GRAM) + 1
+    return problem.size <= (MAX_GRAM if problem.data.in_memory else MAX_STREAMED_GRAM) + 1
 
 
 def moments_pay(problem: Problem, n_fits: int, smooth: bool) -> bool:
     """Whether one Gram pass beats the alternatives for least squares at so many alphas."""
     if problem.known_moments is not None or not gram_fits(problem):
         return problem.known_moments is not None
-    if problem.data.resident is None:
+    if not problem.data.in_memory:
         return True
     p, size = problem.data.n_columns, problem.data.size
     cost = size.gram_cost + 30 * p * p
     if smooth:
-        return bool(cost + min(n_fits, 15) * p**3 / 40 < _matrix_free_cost(problem, n_fits))
+        iterative = min(_matrix_free_cost(problem, n_fits), 1.5 * _newton_cost(problem, n_fits))
+        return bool(cost + min(n_fits, 15) * p**3 / 40 < iterative)
     return bool(cost < min(14 + 0.5 * n_fits, 250) * size.product_cost + 2e6)
 
 
 def _matrix_free_cost(problem: Problem, n_fits: int) -> float:
     iteration = problem.pass_cost() + 60 * problem.size + 6e5
     return _QUASI_NEWTON_PASSES * (1 + (n_fits - 1) / 3) * iteration
+
+
+def _newton_cost(problem: Problem, n_fits: int) -> float:
+    share = min(1.0, max(0.1, 60 * problem.size / problem.totals.rows)) / 1.7
+    hessian = share * problem.hessian_cost + problem.size**3 / 40 + 20 * problem.size**2
+    renewals = 1 if problem.loss.quadratic else 3
+    return (1 + (n_fits - 1) / 6) * (renewals * hessian + 7 * problem.pass_cost()) + 1e7
 
 
 def solve(
@@ -72,10 +82,17 @@ def solve(
             smooth and alphas[0] == 0 and gram_fits(problem)
         ):
             return by_moments(problem, MomentSolver(problem), alphas, start, goal)
+    elif alphas[0] > 0 and goal.max_iter is None and small.suits(problem, len(alphas)):
+        found = small.solve(problem, alphas, problem.origin() if start is None else start, goal.tol)
+        if found is not None:
+            return Outcome(found, "compiled newton")
     if not smooth and _working_set_pays(problem, len(alphas)):
-        driver = WorkingSet(problem, goal)
-        solutions = driver.solve(alphas, problem.origin() if start is None else start)
-        return _finish_working_set(problem, Outcome(solutions, driver.name), alphas, goal)
+        with suppress(TooManyColumns):
+            driver = WorkingSet(problem, goal)
+            solutions = driver.solve(alphas, problem.origin() if start is None else start)
+            return _finish_working_set(problem, Outcome(solutions, driver.name), alphas, goal)
+        if problem.loss.quadratic:
+            return by_moments(problem, MomentSolver(problem), alphas, start, goal)
     if smooth and not _hessian_pays(problem, alphas):
         return _finish(problem, _by_quasi_newton(problem, alphas, start, goal), alphas, goal)
     if not gram_fits(problem):
@@ -105,7 +122,7 @@ def by_moments(
 def _row_space_pays(problem: Problem, alphas: Floats) -> bool:
     n, p, penalty = problem.totals.rows, problem.data.n_columns, problem.column_penalty
     if (
-        problem.data.resident is None
+        not problem.data.in_memory
         or problem.known_moments
         or not 60 < p > 1.2 * n
         or n > MAX_GRAM
@@ -119,13 +136,11 @@ def _row_space_pays(problem: Problem, alphas: Floats) -> bool:
 
 def _working_set_pays(problem: Problem, n_alphas: int) -> bool:
     """It pays when the Hessian of all columns is dear, and packing some cannot strain memory."""
-    if problem.data.resident is None:
+    if not problem.data.in_memory:
         return False
     if problem.loss.quadratic or not gram_fits(problem):
         return True
-    n, p, size = problem.data.n_rows, problem.data.n_columns, problem.data.size
-    if size.product_cost > 6e7 and size.product_cost >= n * p and n > 4 * problem.size:
-        return False
+    n = problem.data.n_rows
     return problem.size > 150 and (n < 30 * problem.size or problem.size > 1200)
 
 
@@ -134,10 +149,8 @@ def _hessian_pays(problem: Problem, alphas: Floats) -> bool:
         return False
     if alphas[0] == 0 and problem.size < 3000:
         return True  # It alone finds dependent columns.
-    share = min(1.0, max(0.1, 100 * problem.size / problem.totals.rows)) / 1.5
-    hessian = share * problem.hessian_cost + problem.size**3 / 40 + 20 * problem.size**2
-    cost = (1 + (len(alphas) - 1) / 6) * (3 * hessian + 7 * problem.pass_cost())
-    patience = 1 if problem.data.resident else 5  # reading from files or a cluster costs more
+    cost = _newton_cost(problem, len(alphas))
+    patience = 1 if problem.data.in_memory else 5  # reading from files or a cluster costs more
     return bool(
         cost < patience * _matrix_free_cost(problem, len(alphas)) / (1 + (problem.outputs > 1))
     )
@@ -158,7 +171,7 @@ def _by_quasi_newton(problem: Problem, alphas: Floats, start: Floats | None, goa
     late = np.flatnonzero(solutions.gaps > goal.tol)
     if not len(late) or not gram_fits(problem) or goal.max_iter is not None:
         return Outcome(solutions, engine.name)
-    rest = _by_newton(problem, alphas[late], solutions.x[late[0]], goal)
+    rest = _by_newton(problem, alphas[late], solutions.x[late[0]], goal._replace(guide=None))
     for whole, part in zip(solutions[:3], rest.solutions[:3], strict=True):
         whole[late] = part
     return Outcome(solutions, f"{engine.name}, then {rest.engine}")
@@ -166,11 +179,13 @@ def _by_quasi_newton(problem: Problem, alphas: Floats, start: Floats | None, goa
 
 def _by_newton(problem: Problem, alphas: Floats, start: Floats | None, goal: Goal) -> Outcome:
     engine = GramEngine(problem, exact=problem.is_small and len(alphas) == 1)
-    if start is None:
-        start = _start_from_sample(problem, engine, alphas[0]) if len(alphas) == 1 else None
+    if start is None and len(alphas) == 1 and not problem.loss.quadratic:
+        start = _start_from_sample(problem, engine, alphas[0])
     first = problem.origin() if start is None else start
     if engine.always_fresh and alphas[0] > 0:
         goal = goal._replace(tol=min(goal.tol, _POLISHED))
+    elif problem.loss.quadratic:  # People expect least squares to match a direct solver's digits.
+        goal = goal._replace(tol=min(goal.tol, 1e-10))
     solutions = follow(engine, alphas, [Point(np.inf, first, first)], goal)
     assert engine.quadratic is not None
     live = problem.shaped(problem.penalty.movable & ~engine.quadratic.dead)[0, :-1]
@@ -187,11 +202,11 @@ def _start_from_sample(problem: Problem, engine: GramEngine, alpha: float) -> Fl
     known = totals(data, problem.loss.categorical)
     if len(known.average) != len(problem.totals.average) or not known.average.all():
         return None
-    small = replace(problem, data=data, totals=known, known_spread=None, known_moments=None)
-    rough = GramEngine(small)
+    part = replace(problem, data=data, totals=known, known_spread=None, known_moments=None)
+    rough = GramEngine(part)
     rough.caution = 1.0
     try:
-        solutions, _ = minimise(rough, np.array([alpha]), small.origin()[None], Goal(0.02, 12))
+        solutions = minimise(rough, np.array([alpha]), part.origin()[None], Goal(0.02, 12))
     except InputError:  # The pass over all rows will name the bad entry's true row.
         return None
     engine.single, engine.recent_bend = rough.single, rough.recent_bend
@@ -213,7 +228,7 @@ def _finish(problem: Problem, outcome: Outcome, alphas: Floats, goal: Goal) -> O
     if (direction := separating_direction(problem, solutions.x[0])) is not None:
         return outcome._replace(separating=direction)
     if problem.is_small:
-        better, _ = minimise(GramEngine(problem, exact=True), alphas, solutions.x, Goal(_POLISHED))
+        better = minimise(GramEngine(problem, exact=True), alphas, solutions.x, Goal(_POLISHED))
         return outcome._replace(solutions=better._replace(steps=solutions.steps))
     return outcome
 
@@ -229,5 +244,5 @@ def _finish_working_set(problem: Problem, outcome: Outcome, alphas: Floats, goal
         return _finish(part, outcome, alphas, goal)
     if not part.is_small or solutions.gaps[0] > goal.tol:
         return outcome
-    better, _ = minimise(GramEngine(part, exact=True), alphas, solutions.x, Goal(_POLISHED))
+    better = minimise(GramEngine(part, exact=True), alphas, solutions.x, Goal(_POLISHED))
     return outcome._replace(solutions=solutions._replace(x=better.x))

@@ -25,32 +25,45 @@ _STRIDE = 0.6  # alpha falls by no more than this between checks, so that predic
 _MARGIN = 0.9  # a column joins when its predicted pull reaches this share of its penalty
 
 
+class TooManyColumns(Exception):
+    """Packing the working set would copy too much of a large X."""
+
+
 class _Known(NamedTuple):
-    """A solution on some columns, and the loss's gradient there on every column."""
+    """A solution on some columns, and the loss's gradient there for the slopes of all columns."""
 
     alpha: float
     columns: Array
     x: Floats  # (outputs, len(columns) + 1)
-    gradient: Floats  # (outputs, all columns + 1)
+    gradient: Floats  # (outputs, all columns)
 
     def x_on(self, columns: Array) -> Floats:
-        whole = np.zeros(self.gradient.shape)
+        if columns is self.columns:
+            return self.x.ravel()
+        whole = np.zeros((len(self.x), self.gradient.shape[1] + 1))
         whole[:, np.append(self.columns, -1)] = self.x
         return whole[:, np.append(columns, -1)].ravel()
 
     def on(self, columns: Array) -> Point:
-        return Point(
-            self.alpha, self.x_on(columns), self.gradient[:, np.append(columns, -1)].ravel()
-        )
+        gradient = np.zeros((len(self.x), len(columns) + 1))
+        gradient[:, :-1] = self.gradient[:, columns]
+        return Point(self.alpha, self.x_on(columns), gradient.ravel())
 
     def support(self) -> Array:
         return self.columns[self.x[:, :-1].any(axis=0)]
 
 
-def _pull_back(centring: Centring, rows: Rows) -> Floats:
-    total = np.zeros((rows.y.shape[1], rows.block.n_columns + 1))
+def _correlations(centring: Centring, rows: Rows) -> Floats:
+    """The products of the centred columns with each of the targets."""
+    total = None
     for tile in rows.tiles():
-        total += centring.pull_back(tile.block, np.ascontiguousarray(tile.y.T))
+        block, rest = centring(tile.block)
+        part = block.transposed_times(np.ascontiguousarray(tile.y.T))
+        total = part if total is None else np.add(total, part, out=total)
+    assert total is not None
+    if rest.any():
+        for row, target in zip(total, rows.y.sum(axis=0), strict=True):
+            row -= target * rest
     return total
 
 
@@ -63,17 +76,26 @@ def _residuals(problem: Problem, x: Floats, rows: Rows) -> list[Floats]:
 
 class WorkingSet:
     def __init__(self, problem: Problem, goal: Goal) -> None:
-        self.problem, self.goal, self.penalty = problem, goal, problem.column_penalty
+        self.problem, self.penalty = problem, problem.column_penalty
+        self.goal = goal._replace(guide=None)
+        self.all_l1 = bool(self.penalty.l1.all())
+        self.always = (self.penalty.l1 == 0) & self.penalty.movable & ~self.penalty.bounded
         self.columns: Array = np.empty(0, np.intp)
         self.part = problem
         self.gram = GrowingMoments(problem) if problem.loss.quadratic else None
         self.engine: Engine | None = None
         self.name = "working set"
+        n, p, size = problem.data.n_rows, problem.data.n_columns, problem.data.size
+        large = n > p and size.product_cost >= n * p > 3e7 and problem.size <= MAX_GRAM
+        self.most = p // 10 if large else p  # Two packed copies exist at the moment of repacking.
+        # The early chunks of a multinomial path would otherwise be all overhead.
+        cheap = size.product_cost < 2e6
+        self.look_ahead = max(3, _LOOK_AHEAD // (1 if cheap else problem.outputs))
 
     def solve(self, alphas: Floats, start: Floats) -> Solutions:
         shaped = self.problem.shaped(start)
         support = np.flatnonzero(shaped[:, :-1].any(axis=0))
-        self._pack(support)
+        self._pack(np.zeros(0, bool), support)
         x = shaped[:, np.append(support, -1)]
         gradient = self._gradients(x.reshape(1, -1))[0]
         require_finite(self.problem.data, gradient)
@@ -84,7 +106,7 @@ class WorkingSet:
         ahead: list[_Known] = []  # solved on too few columns; good starts and good predictors
         done, stuck = 0, False
         while done < len(schedule):
-            chunk = schedule[done : done + max(2, _LOOK_AHEAD // self.problem.outputs)]
+            chunk = schedule[done : done + self.look_ahead]
             chunk = chunk[chunk >= _STRIDE * chunk[0] * 1.01]
             self._choose(chunk, history, ahead, stuck)
             solutions = self._solve_chunk(chunk, history, ahead, wanted[done])
@@ -93,31 +115,39 @@ class WorkingSet:
                 _Known(alpha, self.columns, self.part.shaped(x), gradient)
                 for alpha, x, gradient in zip(chunk, solutions.x, gradients, strict=True)
             ]
-            good = 0
-            while good < len(chunk) and not (wanted[done + good] and self._violated(known[good])):
-                if wanted[done + good]:
-                    slim = known[good]._replace(gradient=np.empty(0))
-                    answers.append((slim, solutions.gaps[good], solutions.steps[good]))
-                good += 1
+            good = self._count_good(chunk, gradients) if wanted[done] or len(chunk) > 1 else 1
+            for i in np.flatnonzero(wanted[done : done + good]):
+                slim = known[i]._replace(gradient=np.empty(0))
+                answers.append((slim, solutions.gaps[i], solutions.steps[i]))
             history, ahead = [*history, *known[:good]][-2:], known[good:]
             done, stuck = done + good, good == 0
         return _gather(answers)
 
-    def _pressure(self, gradient: Floats, alpha: float) -> Floats:
-        """Each zero column's pull as a multiple of its L1 penalty: above 1, it should move."""
-        penalty, slopes = self.penalty, gradient[:, :-1]
-        pull = penalty.pull(np.zeros(1), slopes) if penalty.restricted else np.abs(slopes)
-        pull = pull[0] if len(pull) == 1 else pull.max(axis=0)
-        if alpha > 0 and penalty.l1.all():
-            return np.asarray(pull / (alpha * penalty.l1))
-        # With no penalty to compare with, any pull above rounding counts.
+    def _threshold(self, alpha: float) -> Floats:
+        """The pull that moves each column from zero: its L1 penalty, or failing that, rounding."""
+        if alpha > 0 and self.all_l1:
+            return alpha * self.penalty.l1
         rounding = 1e-13 * np.sqrt(self.problem.spread[1] * self.problem.target_variance) + 1e-300
-        return np.asarray(pull / np.maximum(alpha * penalty.l1, rounding))
+        return np.maximum(alpha * self.penalty.l1, rounding)
 
-    def _violated(self, known: _Known) -> bool:
-        pressure = self._pressure(known.gradient, known.alpha)
-        pressure[known.columns] = 0.0
-        return bool(pressure.max() > 1 + 1e-9)
+    def _pressure(self, gradient: Floats, alpha: float, columns: Array | slice = slice(None)) -> Floats:
+        """Each zero column's pull as a multiple of its threshold: above 1, it should move."""
+        slopes = gradient[:, columns]
+        pull = self.penalty[columns].pull(np.zeros(1), slopes) if self.penalty.restricted else np.abs(slopes)
+        return np.asarray((pull[0] if len(pull) == 1 else pull.max(axis=0)) / self._threshold(alpha)[columns])
+
+    def _count_good(self, chunk: Floats, gradients: Floats) -> int:
+        """How many of the chunk's first solutions no column outside the working set would improve."""
+        flat, least = gradients.reshape(-1, gradients.shape[2]), self._threshold(chunk[-1])
+        least[self.columns] = np.inf
+        if flat.flags.c_contiguous:
+            suspects = np.flatnonzero(np.maximum(flat.max(axis=0), -flat.min(axis=0)) > least)
+        else:
+            suspects = np.unique(np.flatnonzero(np.abs(flat.T) > least[:, None]) // len(flat))
+        for i, alpha in enumerate(chunk if len(suspects) else ()):
+            if self._pressure(gradients[i], alpha, suspects).max() > 1 + 1e-9:
+                return i
+        return len(chunk)
 
     def _choose(
         self, chunk: Floats, history: list[_Known], ahead: list[_Known], stuck: bool
@@ -132,7 +162,7 @@ class WorkingSet:
         pressure = self._pressure(gradient, chunk[-1])
         for known in ahead[:1] + ahead[1:][-1:]:
             pressure = np.maximum(pressure, self._pressure(known.gradient, known.alpha))
-        keep = (self.penalty.l1 == 0) & self.penalty.movable & ~self.penalty.bounded
+        keep = self.always.copy()
         for known in [history[-1], *ahead]:
             keep[known.support()] = True
         active = int(keep.sum())
@@ -143,13 +173,17 @@ class WorkingSet:
         if len(likely) > (room := 100 + active):
             likely = likely[np.argpartition(pressure[likely], -room)[-room:]]
         keep[likely] = True
-        old = self.columns[keep[self.columns]]
-        keep[old] = False
-        if len(old) < len(self.columns) or keep.any():
-            self._pack(np.concatenate([old, np.flatnonzero(keep)]))
+        kept = keep[self.columns]
+        keep[self.columns] = False
+        if keep.any() or not kept.all():
+            self._pack(kept, np.flatnonzero(keep))
 
-    def _pack(self, columns: Array) -> None:
-        self.columns, self.part, self.engine = columns, self.problem.select(columns), None
+    def _pack(self, kept: Array, new: Array) -> None:
+        earlier = (self.part.data, kept) if len(kept) else None
+        self.columns = np.concatenate([self.columns[kept], new])
+        if len(self.columns) > self.most:
+            raise TooManyColumns
+        self.part, self.engine = self.problem.select(self.columns, earlier), None
 
     def _solve_chunk(
         self, chunk: Floats, history: list[_Known], ahead: list[_Known], exact: bool
@@ -178,7 +212,7 @@ class WorkingSet:
         residuals /= problem.totals.weight
         as_target = problem.data.map(lambda rows: rows._replace(y=residuals.T))
         gradients = as_target.reduce(
-            partial(_pull_back, problem.centring), problem.pass_cost(len(x))
+            partial(_correlations, problem.centring), problem.pass_cost(len(x))
         )
         return gradients.reshape(len(x), problem.outputs, -1)
 

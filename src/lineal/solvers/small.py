@@ -1,0 +1,229 @@
+"""Small logistic problems, where the interpreter would cost more than the arithmetic.
+
+The proximal Newton path of ``newton.py`` as one compiled loop, on a centred copy of the design and
+with exact Hessians. It answers only when all goes well and the penalty rules out ill-conditioning;
+otherwise the general route takes over.
+"""
+
+import numpy as np
+
+from lineal.arrays import Array, Floats
+from lineal.kernels import active_set, cholesky
+from lineal.kernels.active_set import GRADIENT, ROOT, TABLE_ROWS
+from lineal.kernels.compiling import helper, kernel
+from lineal.kernels.simd import DEPTH, WIDTH, dots
+from lineal.objective import losses
+from lineal.solvers.gram_engine import GUARD, GramEngine
+from lineal.solvers.problem import Problem, Solutions
+from lineal.solvers.quadratic import JITTER
+
+_CAUTION = GramEngine.caution
+_POLISHED = 1e-18  # the step after this gap lands on rounding error
+_MAX_STEPS = 60
+
+
+def suits(problem: Problem, n_alphas: int) -> bool:
+    n, p, outputs = problem.data.n_rows, problem.data.n_columns, problem.outputs
+    if not problem.data.in_memory or not isinstance(problem.loss, losses.Binomial | losses.Multinomial):
+        return False
+    face = problem.size
+    if face > 100 and problem.column_penalty.l1.all():
+        face = min(face, n * (4 if problem.column_penalty.l2.any() else 1))
+    effort = n * ((p + 12) * (2 + outputs) + face * face / 60)
+    return effort < (1.6e6 if n_alphas > 1 else 7e5) and face < 500
+
+
+def solve(problem: Problem, alphas: Floats, start: Floats, tol: float) -> Solutions | None:
+    rows = problem.data.resident
+    assert rows is not None
+    design = np.empty((rows.block.n_columns + 1, rows.block.n_rows))
+    np.subtract(rows.block.to_array().T, problem.centring.centre[:, None], out=design[:-1])
+    design[-1] = 1.0
+    offsets = np.zeros((1, problem.outputs, rows.block.n_rows))
+    if rows.offset is not None:
+        offsets += rows.offset.T
+    x, report = np.empty((len(alphas), problem.size)), np.empty((2, len(alphas)))
+    tol = _POLISHED if len(alphas) == 1 else tol
+    arrays = (design, rows.y, rows.weights, offsets, problem.penalty.table)
+    if not _follow(*arrays, alphas * problem.totals.weight, start, tol, x, report):
+        return None
+    return Solutions(x, report[0], report[1].astype(int))
+
+
+@helper
+def _add_products(lines: Floats, start: int, stop: int, out: Floats) -> None:
+    """Add the lower triangle of ``lines[start:stop]`` times its transpose to that block of out."""
+    n, stride = lines.shape[1], out.shape[1]
+    for j in range(start, stop, WIDTH):
+        for i in range(j, stop, DEPTH):
+            where = (out, i * stride + j, stride)
+            dots(min(DEPTH, stop - i), (lines, j * n, n), (lines, i * n, n), where, stop - j, n, 0)
+
+
+@helper
+def _hessian(design: Floats, margins: Floats, weights: Floats, chosen: Array) -> Floats:
+    """The Hessian over the chosen coordinates, which are in order of output."""
+    size, n, count = len(design), len(weights), len(chosen)
+    diagonal, coupling = np.empty(margins.shape), np.empty(margins.shape)
+    lines, hessian = np.empty((count, n)), np.zeros((count, count))
+    if len(margins) == 1:
+        losses.binomial_curvature(margins, weights, diagonal)
+    else:
+        losses.multinomial_curvature(margins, weights, diagonal, coupling)
+        for c in range(count):
+            for i in range(n):
+                lines[c, i] = design[np.uintp(chosen[c] % size), i] * coupling[np.uintp(chosen[c] // size), i]
+        _add_products(lines, np.int64(0), count, hessian)
+    for k in range(len(margins)):
+        for i in range(n):
+            diagonal[k, i] = np.sqrt(diagonal[k, i])
+    start = np.int64(0)
+    for c in range(count):
+        output, column = np.uintp(chosen[c] // size), np.uintp(chosen[c] % size)
+        for i in range(n):
+            lines[c, i] = design[column, i] * diagonal[output, i]
+        for j in range(c + 1):
+            hessian[c, j] = -hessian[c, j]
+        if c + 1 == count or chosen[c + 1] // size != output:
+            _add_products(lines, start, c + 1, hessian)
+            start = c + 1
+    for c in range(count):
+        for j in range(c):
+            hessian[j, c] = hessian[c, j]
+    return hessian
+
+
+@helper
+def _evaluate(
+    design: Floats, y: Floats, weights: Floats, offsets: Floats, x: Floats, work: Floats
+) -> tuple[float, Floats]:
+    """The summed loss and its gradient. Leaves the margins in ``work[0]``."""
+    outputs, size, n = offsets.shape[1], len(design), len(y)
+    for k in range(outputs):
+        for i in range(n):
+            work[0, k, i] = offsets[0, k, i]
+        for j in range(size):
+            value = x[k * size + j]
+            if value != 0.0:
+                for i in range(n):
+                    work[0, k, i] += value * design[j, i]
+        for i in range(n):
+            work[1, k, i] = work[0, k, i]
+    sums, gradient = np.zeros((1, 2 + outputs)), np.zeros((outputs, size))
+    if outputs == 1:
+        losses.binomial(work[1:], y, weights, sums)
+    else:
+        losses.multinomial(work[1:], y, weights, sums, np.empty((3, n)))
+    for j in range(0, size, WIDTH):
+        for k in range(0, outputs, DEPTH):
+            vectors, where = (work, (outputs + k) * n, n), (gradient, k * size + j, size)
+            dots(min(DEPTH, outputs - k), (design, j * n, n), vectors, where, size - j, n, 0)
+    return sums[0, 0], gradient
+
+
+@helper
+def _choose(x: Floats, gradient: Floats, alpha: float, limits: Floats, inside: Array, chosen: Array) -> int:
+    """List the coordinates that may move soon. Returns their count, negated if those
+    ``inside`` the present Hessian will do.
+    """
+    count, missed, size = 0, False, gradient.shape[1]
+    for k in range(len(gradient)):
+        for column in range(size):
+            j = k * size + column
+            up = -gradient[k, column] if x[j] < limits[3, j] else 0.0
+            down = gradient[k, column] if x[j] > limits[2, j] else 0.0
+            pull = up if up > down else down
+            if x[j] != 0.0 or pull >= 0.8 * alpha * limits[0, j]:
+                missed |= not inside[j] and (x[j] != 0.0 or pull >= alpha * limits[0, j])
+                chosen[count] = j
+                count += 1
+    return count if missed else -count
+
+
+@kernel
+def _follow(
+    design: Floats,
+    y: Floats,
+    weights: Floats,
+    offsets: Floats,
+    limits: Floats,
+    alphas: Floats,
+    start: Floats,
+    tol: float,
+    out: Floats,
+    report: Floats,
+) -> bool:
+    """Fill in each alpha's solution, and its gap and steps. The alphas are for the summed loss."""
+    size, width = len(start), len(design)
+    margins = np.empty((2, offsets.shape[1], len(y)))
+    base, inside = np.empty(size), np.zeros(size, np.int64)
+    chosen, listed = np.empty(size, np.int64), np.empty(size, np.int64)
+    small, corner = np.empty((cholesky.BATCH, WIDTH)), np.empty((cholesky.BATCH, cholesky.BATCH))
+    hessian = table = factor = work = local = small
+    slots, state, count, age = chosen, np.zeros(3), 0, 0.0
+    for point in range(len(alphas)):
+        alpha, x, ahead = alphas[point], out[point], 0.0
+        if point > 1:
+            ahead = np.log(alphas[point - 1] / alpha) / np.log(alphas[point - 2] / alphas[point - 1])
+        for j in range(size):
+            x[j] = last = out[point - 1, j] if point else start[j]
+            if 0.0 < ahead < 2.0 and last != 0.0:
+                guess = last + ahead * (last - out[point - 2, j])
+                x[j] = guess if guess * last > 0.0 and limits[2, j] <= guess <= limits[3, j] else last
+        best, gain, stale = np.inf, np.inf, point == 0
+        for step in range(_MAX_STEPS + 1):
+            value, gradient = _evaluate(design, y, weights, offsets, x, margins)
+            for j in range(size):
+                value += alpha * (limits[0, j] * abs(x[j]) + limits[1, j] * x[j] * x[j] / 2)
+            if step == _MAX_STEPS or not value < np.inf:
+                return False
+            if value > best * (1 + 2e-14):
+                for j in range(size):
+                    x[j] = base[j] + 0.3 * (x[j] - base[j])
+                stale = True
+                continue
+            found = _choose(x, gradient, alpha, limits, inside, listed)
+            price = count * count / (3.0 * size + 40)  # of a Hessian, in evaluations
+            age += 1.0
+            if stale or found > 0 or (step == 0 and age > min(2 * price, 10.0)):
+                count, age, state[active_set.SIZE] = abs(found), 0.0, 0.0
+                for j in range(size):
+                    inside[j] = 0
+                table, local = np.empty((TABLE_ROWS, count)), np.empty((3, count))
+                for c in range(count):
+                    chosen[c] = listed[c]
+                    inside[listed[c]] = 1
+                hessian = _hessian(design, margins[0], weights, chosen[:count])
+                for c in range(count):
+                    for row in range(4):
+                        table[row, c] = limits[row, chosen[c]]
+                    table[ROOT, c] = np.sqrt(hessian[c, c]) if hessian[c, c] > 0.0 else 0.0
+                factor, work = np.empty((count + 8, count + 8)), np.empty((cholesky.BATCH, count + 8))
+                slots = np.empty(count + 8, np.int64)
+            for j in range(size):
+                base[j] = x[j]
+            for c in range(count):
+                local[0, c] = local[2, c] = x[chosen[c]]
+                local[1, c] = gradient[chosen[c] // width, chosen[c] % width]
+            space = (table, factor, slots, state, work, small, corner)
+            active_set.minimise(hessian, local[0], local[1], alpha, 1e-3, 0.0, JITTER, local[2], *space)
+            before, gain, best, reach = gain, 0.0, value, 0.0
+            for c in range(count):
+                old, new = local[0, c], local[2, c]
+                smooth = local[1, c] + table[GRADIENT, c] + alpha * table[1, c] * (new + old)
+                gain -= (new - old) * smooth / 2 + alpha * table[0, c] * (abs(new) - abs(old))
+                reach += abs(new) * table[ROOT, c]
+                x[chosen[c]] = new
+            gain = abs(gain)
+            share, rate = gain / value, gain / before
+            gap = GUARD * share * (_CAUTION if rate > 0.15 and share > 1e-20 else 1.0)
+            if gap <= tol or (share < 1e-15 and rate > 0.5):
+                report[0, point], report[1, point] = gap, step + 1
+                break
+            stale = share > 3e-5 * (1 + price) ** 2 or rate > min(0.1, 0.003 * (1 + price)) or (tol < 1e-12 and share > 1e-9)
+        for c in range(count):  # Each slope's own penalty must hold it, whatever the others do.
+            root = table[ROOT, c]
+            held = alpha * table[0, c] > 1e-9 * reach * root or alpha * table[1, c] > 1e-9 * root * root
+            if chosen[c] % width < width - 1 and not (held and (root > 0.0 or x[chosen[c]] == 0.0)):
+                return False
+    return True
