@@ -25,6 +25,7 @@ OPTIONS = {
 def route(request, monkeypatch):
     """Steer small problems down the routes that only large ones take."""
     if request.param != "default":
+        monkeypatch.setattr(routes.small, "suits", lambda *_: False)
         monkeypatch.setattr(routes, "moments_pay", lambda *_, **__: False)
         monkeypatch.setattr(routes, "_working_set_pays", lambda *_: True)
     if request.param == "coordinate descent":

@@ -120,6 +120,17 @@ def test_degree_equals_expanding_first(family, interaction_only):
     np.testing.assert_allclose(ours.coefs, theirs.coefs, atol=1e-6)
 
 
+@pytest.mark.parametrize(("inputs", "degree"), [(14, 2), (7, 3), (3, 7)])
+def test_a_tall_polynomial_fit_from_distinct_moments_equals_expanding_first(inputs, degree):
+    X, y = make_data(6, 9000, inputs)
+    X, options = 0.5 * X + 0.1, {"alphas": [1e-3], "sample_weight": np.arange(9000) % 3}
+    expanded = PolynomialFeatures(degree, include_bias=False).fit_transform(X)
+    ours = lineal.fit_path(X, y, l1_ratio=0.0, degree=degree, **options)
+    np.testing.assert_allclose(
+        ours.coefs, lineal.fit_path(expanded, y, l1_ratio=0.0, **options).coefs, atol=1e-7
+    )
+
+
 def peak_bytes(function):
     function()
     tracemalloc.start()

@@ -124,3 +124,15 @@ def filled(constants: Floats | None, count: int, length: int) -> Floats:
     if constants is None:
         return np.zeros((count, length))
     return constants.repeat(length).reshape(count, length)
+
+
+def centred_gram(gram: Floats, centre: Floats, first: int) -> Floats:
+    """Centre, in place, rows ``first`` onwards of a Gram matrix whose last column is for ones.
+
+    This cancels digits, so it is only for columns that lie near zero.
+    """
+    if centre.any():
+        p = len(centre)
+        gram[:, :p] -= np.outer(gram[:, -1], centre)
+        gram[: p - first] -= np.outer(centre[first:], gram[-1])
+    return gram

@@ -6,8 +6,12 @@ from typing import Protocol
 import numpy as np
 
 from lineal.arrays import Array, Floats
-from lineal.data.block import Block, Typical
+from lineal.data.block import Block, Typical, centred_gram
 from lineal.data.dense import GRAM_SPEEDUP, TILE_BYTES, DenseBlock, GramSum
+from lineal.data.polynomial import Polynomial
+from lineal.data.rows import spread_evenly
+from lineal.data.symmetric import distinct_moments
+from lineal.data.threads import checkpoint
 
 
 class Derivation(Protocol):
@@ -35,7 +39,8 @@ class DerivedBlock(Block):
 
     @property
     def gram_cost(self) -> float:
-        return self.n_rows * self.n_columns * (4 + self.n_columns / GRAM_SPEEDUP)
+        saving = len(self.derivation.terms[-1]) ** 1.2 if self._repeats_moments else 1  # type: ignore[attr-defined]
+        return float(self.n_rows * self.n_columns * (4 + self.n_columns / GRAM_SPEEDUP / saving))
 
     @property
     def tile_rows(self) -> int:
@@ -73,10 +78,38 @@ class DerivedBlock(Block):
         first: int = 0,
         scale: Floats | None = None,
     ) -> Floats:
+        chosen = self if len(rows) == self.n_rows else self.take(rows)
+        if self._repeats_moments and len(rows) > 2000 and self._is_near(centre):
+            return chosen._gram_from_moments(weights, centre, extra)[first:]
         total = GramSum(centre, len(extra), len(rows), first, scale)
-        for part, tile in (self if len(rows) == self.n_rows else self.take(rows))._tiles():
+        for part, tile in chosen._tiles():
             total.add(tile, np.arange(tile.n_rows), weights[part], extra[:, part])
         return total.result()
+
+    @property
+    def _repeats_moments(self) -> bool:
+        rule = self.derivation
+        return isinstance(rule, Polynomial) and rule.is_complete and 100 < rule.n_columns < 4000
+
+    def _is_near(self, centre: Floats) -> bool:
+        """Whether centring after the products costs no more than a digit or two."""
+        return bool(
+            (np.abs(centre) <= 2 * self.typical(spread_evenly(31, self.n_rows)).spread).all()
+        )
+
+    def _gram_from_moments(self, weights: Floats, centre: Floats, extra: Floats) -> Floats:
+        assert isinstance(self.derivation, Polynomial)
+        plan, p = distinct_moments(self.source.n_columns, self.derivation.terms), self.n_columns
+        moments, cross = np.zeros(plan.count), np.zeros((len(extra), p))
+        weighted = extra * weights
+        for top in range(0, self.n_rows, step := 168):
+            checkpoint()
+            part = slice(top, min(top + step, self.n_rows))
+            terms = self.derivation.expand(self.source.slice(part.start, part.stop))
+            plan.add(terms, weights[part].copy(), moments)
+            cross += DenseBlock.of(terms.T).transposed_times(weighted[:, part].copy())
+        products = np.append(moments, cross[-1])[plan.positions]
+        return centred_gram(np.block([[products, cross.T], [cross, weighted @ extra.T]]), centre, 0)
 
     def row_gram(self, centre: Floats, weights: Floats) -> Floats:
         out = np.zeros((self.n_rows, self.n_rows))

@@ -56,13 +56,22 @@ class Polynomial:
     def n_columns(self) -> int:
         return len(self.terms)
 
+    @property
+    def is_complete(self) -> bool:
+        """Whether it has powers as well as interactions."""
+        return len(self.terms[-1]) > len(set(self.terms[-1]))
+
     def __call__(self, source: Block) -> DenseBlock:
+        return DenseBlock.of(self.expand(source).T)
+
+    def expand(self, source: Block) -> Floats:
+        """The terms, as (terms, rows)."""
         out = np.empty((self.n_columns, source.n_rows))
         inputs = out[: source.n_columns]
         np.subtract(source.to_array().T, self.shift[:, None], out=inputs)
         inputs *= self.scale[:, None]
         expand(out, self.parents, self.factors)
-        return DenseBlock.of(out.T)
+        return out
 
     def names(self, inputs: Sequence[str]) -> list[str]:
         """Names such as ``a^2 b``."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lineal.arrays import Array, Floats
-from lineal.data.block import Block, Typical, filled, read_only
+from lineal.data.block import Block, Typical, centred_gram, filled, read_only
 from lineal.data.dense import DenseBlock
 from lineal.errors import InputError
 from lineal.kernels import sparse
@@ -141,15 +141,9 @@ class SparseBlock(Block):
         cross = self.transposed_times(weighted)
         others = DenseBlock.of(extra[:-1].T)
         corner = others.gram(np.arange(len(rows)), weights, np.zeros(len(extra) - 1), extra[-1:])
-        if centre.any():
-            # Centring after the product is safe here: columns far from zero are stored dense.
-            sums = cross[-1].copy()
-            cross -= np.outer(corner[-1], centre)
-            out[: p - first, :p] -= np.outer(centre[first:], cross[-1])
-            out[: p - first, :p] -= np.outer(sums[first:], centre)
         out[p - first :, :p], out[: p - first, p:] = cross, cross.T[first:]
         out[p - first :, p:] = corner
-        return out
+        return centred_gram(out, centre, first)  # Columns far from zero are stored dense.
 
     def row_gram(self, centre: Floats, weights: Floats) -> Floats:
         by_column, n = self.to_csc(), self.n_rows

@@ -203,6 +203,15 @@ def column_moments(
 
 
 @kernel
+def weigh_lines(lines: Floats, order: Array, weights: Floats, out: Floats) -> None:
+    """``out = lines[order] * weights``."""
+    for t in range(len(order)):
+        source = order[t]
+        for i in range(len(weights)):
+            out[t, i] = lines[source, i] * weights[i]
+
+
+@kernel
 def expand(terms: Floats, parents: Array, factors: Array) -> None:
     """Fill in products: row t of ``terms`` becomes row parents[t] times row factors[t]."""
     for t in range(len(parents)):

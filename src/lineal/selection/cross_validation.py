@@ -89,9 +89,16 @@ class Folds:
         )
 
     def paths(
-        self, trains: Sequence[Array], alphas: Floats, after: Sequence[Path] | None = None
+        self,
+        trains: Sequence[Array],
+        alphas: Floats,
+        after: Sequence[Path] | None = None,
+        guide: Path | None = None,
     ) -> list[Path]:
-        """A path for each training set, continuing from the end of the paths ``after``, if given."""
+        """A path for each training set, continuing from the end of the paths ``after``, if given.
+
+        ``guide`` is the path on all rows at these alphas. It is fitted first if it comes last.
+        """
         for train in trains:
             if (lack := self.lacks(train)) is not None:
                 raise InputError(lack)
@@ -99,10 +106,19 @@ class Folds:
         def fit(job: int) -> Path:
             start = None if after is None else (after[job].coef(-1), after[job].intercepts[-1])
             scale = self.total_weight / self.weights[trains[job]].sum() if self.summed else 1
-            return self.fitter(trains[job]).path(np.multiply(alphas, scale), start)
+            return self.fitter(trains[job]).path(np.multiply(alphas, scale), start, guide)
 
         if self.moments is not None and self.data.n_columns < 150:  # too brief to share out
             return [fit(job) for job in range(len(trains))]
+        if (
+            guide is None
+            and self.data.in_memory
+            and self.moments is None
+            and trains
+            and trains[-1].all()
+        ):
+            guide = fit(len(trains) - 1)
+            return [*self.data.executor.together(fit, range(len(trains) - 1)), guide]
         return self.data.executor.together(fit, range(len(trains)))
 
     def losses(self, paths: Sequence[Path], tests: Sequence[Array]) -> Floats:
@@ -310,7 +326,9 @@ def nested_score(cv: CrossValidation, outer: Sequence[int] | None = None) -> lis
     }
     fits = []
     with quiet_blas:
-        paths |= zip(needed, folds.paths(list(needed.values()), cv.alphas), strict=True)
+        paths |= zip(
+            needed, folds.paths(list(needed.values()), cv.alphas, guide=cv.path), strict=True
+        )
         for k, splits in inner.items():
             best, loss, path = len(cv.alphas) // 2, np.nan, cv.fold_paths[k]
             if splits:

@@ -4,11 +4,14 @@ Sweeps find which coefficients are zero. Where they crawl, as on correlated colu
 gradients on that face take over.
 """
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 
 from lineal.arrays import Array, Floats
 from lineal.data.block import read_only
-from lineal.data.threads import checkpoint
+from lineal.data.rows import THREADED_COST
+from lineal.data.threads import checkpoint, run_each
 from lineal.kernels import coordinates
 from lineal.solvers.newton import Engine, Step
 from lineal.solvers.problem import Evaluation, Problem
@@ -17,8 +20,17 @@ _GUARD = 4.0  # The Hessian is exact; this allows for the inner solve stopping e
 _MAX_ROUNDS = 400
 
 
+@dataclass(order=True)
+class _Pace:
+    """What sweeps have shown about these columns."""
+
+    crawls: bool = False
+    rate: float = 1.0  # one sweep's gain over the previous one's
+
+
 class ColumnEngine(Engine):
     name = "coordinate descent"
+    batch = 2  # A sweep is serial, so each alpha gets a thread.
 
     @staticmethod
     def suits(problem: Problem) -> bool:
@@ -33,35 +45,47 @@ class ColumnEngine(Engine):
         starts, indices, values = block.by_column()
         self.starts, self.values = read_only(starts), read_only(values)
         self.indices = None if indices is None else read_only(indices)
-        self.random = np.random.default_rng(0)
-        self.crawls = False
+        self.pace, self.calls = _Pace(), 0
 
     def step(self, x: Floats, at: Evaluation, alphas: Floats, enough: Floats) -> Step:
-        model = _Model(self, x, at.gradient[0], float(alphas[0]))
-        finished = self._solve(model, float(enough[0]) / (10 * _GUARD))
-        gain = np.array([abs(model.gain())])
-        return Step(
-            model.point()[None], at.gradient, gain, gain * _GUARD if finished else gain + np.inf
-        )
+        self.calls += 1
 
-    def _solve(self, model: "_Model", accuracy: float) -> bool:
+        def solve(i: int) -> tuple[Floats, float, float, _Pace]:
+            model = _Model(self, x[i : i + 1], at.gradient[i], float(alphas[i]))
+            random, pace = np.random.default_rng([self.calls, i]), replace(self.pace)
+            gain, finished = self._solve(model, float(enough[i]) / (10 * _GUARD), pace, random)
+            return model.point(), gain, gain * _GUARD if finished else np.inf, pace
+
+        threaded = self.problem.data.size.product_cost > THREADED_COST / 4
+        found = run_each(solve, range(len(x))) if threaded else map(solve, range(len(x)))
+        points, gains, gaps, paces = zip(*found, strict=True)
+        self.pace = max(paces)
+        return Step(np.array(points), at.gradient, np.array(gains), np.array(gaps))
+
+    def _solve(
+        self, model: "_Model", accuracy: float, pace: _Pace, random: np.random.Generator
+    ) -> tuple[float, bool]:
+        """Minimise the model. Returns the gain, and whether what is left is known to be small."""
         # Far from the optimum a rough step will do, unless the model is the objective itself.
         forcing = 0.0 if self.problem.loss.quadratic else 1e-3
-        total, previous, polished = 0.0, np.inf, False
+        total, previous, polished = model.intercept_gain, np.inf, False
         for _ in range(_MAX_ROUNDS):
             checkpoint()
-            gain = model.sweep(self.random.permutation(model.live))
+            gain = max(0.0, model.sweep(random.permutation(model.live)))
             total += gain
             enough = max(accuracy, forcing * total)
-            rate = gain / previous
-            if gain <= 0 or (gain <= enough and (polished or (0 < rate < 0.4 and not self.crawls))):
-                return True
-            self.crawls |= rate > 0.55 and gain > 0.01 * enough
-            previous, polished = gain, False
-            if self.crawls or rate >= 0.4:
+            if previous < np.inf:
+                pace.rate = gain / previous
+                pace.crawls |= pace.rate > 0.55 and gain > 0.01 * enough
+            brisk = pace.rate < 0.4 and not pace.crawls
+            if gain == 0 or (gain <= enough and (polished or brisk)):
+                return total, True
+            if pace.crawls or (previous < np.inf and not brisk):
                 gain, polished = model.conjugate_gradients(max(enough, 1e-2 * gain), enough)
                 total, previous = total + gain, np.inf
-        return False
+            else:
+                previous, polished = gain, False
+        return total, False
 
 
 class _Model:
@@ -181,15 +205,6 @@ class _Model:
                 self.x[face] = target
                 return float(gain), (solved or size == 0) and (whole or sum(gains[3:]) <= enough)
         return 0.0, solved and sum(gains[3:]) <= enough
-
-    def gain(self) -> float:
-        slope, _, l1, l2, _, _ = self.table
-        old = self.anchor[self.chosen]
-        moved = np.flatnonzero(self.x != old)
-        change = self.x - old
-        bend = self._product(moved, change[:0], len(moved), self.quadratic) @ change[moved]
-        rise = change @ (slope + l2 * (self.x + old) / 2) + l1 @ (np.abs(self.x) - np.abs(old))
-        return self.intercept_gain - float(rise + bend / 2)
 
     def point(self) -> Floats:
         point = self.anchor.copy()

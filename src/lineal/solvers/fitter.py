@@ -20,7 +20,7 @@ from lineal.solvers import routes
 from lineal.solvers.least_squares import MomentSolver
 from lineal.solvers.model import LinearModel, Path
 from lineal.solvers.newton import Goal
-from lineal.solvers.problem import IllConditioned, Problem, Solutions
+from lineal.solvers.problem import IllConditioned, Problem
 from lineal.solvers.routes import Outcome
 from lineal.solvers.separation import culprits
 from lineal.solvers.settings import PROMISE, Settings
@@ -35,8 +35,6 @@ class Fitter:
         self.data, self.settings, self.moments = data, settings, moments
         self.goal = Goal(min(settings.tol, PROMISE), settings.max_iter)
         self.reads_seen = data.reads[0]
-        self.trail: Solutions | None = None  # the last path, if it could guide another
-        self.guide: Solutions | None = None
         self.null_fit: Floats | None = None  # found on the way to a grid; the path starts there
 
     @cached_property
@@ -165,12 +163,11 @@ class Fitter:
             for t in range(self.n_targets)
         ]
 
-    def path(self, alphas: Any, start: Start | None = None, guide: "Fitter | None" = None) -> Path:
+    def path(self, alphas: Any, start: Start | None = None, guide: Path | None = None) -> Path:
         """Solve every alpha; the path keeps their order. Says nothing aloud: see ``problems``.
 
-        ``guide`` has just solved a path on similar rows, which may speed this one.
+        ``guide`` is the path at like alphas on similar rows, which may speed this one.
         """
-        self.guide = None if guide is None else guide.trail
         values = _checked(self.grid(alphas) if isinstance(alphas, Integral) else alphas)
         falling, order = values, None
         if len(values) > 1 and not (values[1:] < values[:-1]).all():
@@ -179,7 +176,9 @@ class Fitter:
         groups = [falling] if falling[-1] > 0 or len(falling) == 1 else [falling[:-1], falling[-1:]]
         with self._quiet(), np.errstate(all="ignore"):
             paths = [
-                self._solve_targets(group, start) if self.n_targets else self._solve(group, start)
+                self._solve_targets(group, start)
+                if self.n_targets
+                else self._solve(group, start, guide)
                 for group in groups
             ]
         path = paths[0] if len(paths) == 1 else Path.join(paths)
@@ -217,18 +216,20 @@ class Fitter:
         plain = Settings(l1_ratio=0.0, scaled=self.settings.scaled)
         return plain.penalty(self.data.n_columns, variances).l2
 
-    def _solve(self, alphas: Floats, start: Start | None) -> Path:
+    def _solve(self, alphas: Floats, start: Start | None, guide: Path | None = None) -> Path:
         problem, x = self.problem, self.null_fit
         if start is not None:
             slopes = np.reshape(start[0], (problem.outputs, -1))
             x = np.column_stack([slopes, np.ravel(start[1]) + slopes @ problem.centring.centre])
             x = problem.penalty.clip(x.ravel())
         goal = self.goal
-        if self.guide is not None and self.guide.x.shape == (len(alphas), problem.size):
-            goal = goal._replace(guide=self.guide)
+        if guide is not None and guide.gradients is not None and len(guide.alphas) == len(alphas):
+            points = np.dstack(
+                [guide.packed, guide.levels + guide.packed @ problem.centring.centre]
+            )
+            goal = goal._replace(guide=np.array([points.reshape(len(alphas), -1), guide.gradients]))
         try:
             outcome = routes.solve(problem, alphas, x, goal, alphas[:0] if alphas[0] else self.norm)
-            self.trail = None if outcome.solutions.gradients is None else outcome.solutions
         except IllConditioned:
             return self._solve_precisely(alphas)
         if (
@@ -307,6 +308,7 @@ class Fitter:
             rank=outcome.rank,
             problems=problems,
             polynomial=self.data.polynomial,
+            gradients=solutions.gradients if models is None else None,
             stable=dict(enumerate(models or ())),
         )
 

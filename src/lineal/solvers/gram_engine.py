@@ -30,6 +30,8 @@ class GramEngine(Engine):
         self.single = large and dense
         # Rows in a sampled Hessian. Its error falls as sqrt(size / rows).
         self.sample = max(60.0 * size, n / 10) if large and dense else np.inf
+        if problem.loss.quadratic:  # One Hessian serves throughout, so it is worth more rows.
+            self.sample *= 8
         self.quadratic: Quadratic | None = None
         self.stale, self.age, self.alpha, self.bend, self.count = True, 0, np.inf, 0.0, 1
         self.recent_bend = 0.0

@@ -60,6 +60,7 @@ class Path:
     problems: list[str] = field(default_factory=list)  # why some points did not converge
     polynomial: Polynomial | None = None
     stable: dict[int, LinearModel] = field(default_factory=dict)  # for ill-conditioned points
+    gradients: Floats | None = None  # the Newton routes' own, for guiding a similar path
 
     @property
     def intercepts(self) -> Floats:
@@ -101,7 +102,7 @@ class Path:
         stable = {
             new: self.stable[old] for new, old in enumerate(order.tolist()) if old in self.stable
         }
-        return Path(**(self._fields() | parts | {"stable": stable}))
+        return Path(**(self._fields() | parts | {"stable": stable, "gradients": None}))
 
     def _fields(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
@@ -115,6 +116,7 @@ class Path:
             packed[..., np.searchsorted(columns, path.columns)] = path.packed
         fields = paths[0]._fields() | {
             "columns": columns,
+            "gradients": None,
             "packed": np.concatenate(widened, axis=int(targets)),
             "levels": np.concatenate([path.levels for path in paths], axis=int(targets)),
             "engine": "; ".join(dict.fromkeys(path.engine for path in paths)),
@@ -128,6 +130,9 @@ class Path:
             return Path(**fields | {"has_outputs": True, "stable": _stack_stable(paths)})
         for name in ("alphas", "gaps", "converged", "steps"):
             fields[name] = np.concatenate([getattr(path, name) for path in paths])
+        gradients = [path.gradients for path in paths if path.gradients is not None]
+        if len(gradients) == len(paths):
+            fields["gradients"] = np.vstack(gradients)
         starts = np.cumsum([0] + [len(path.alphas) for path in paths]).tolist()
         stable = {
             top + i: model

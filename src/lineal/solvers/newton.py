@@ -67,7 +67,7 @@ class Goal(NamedTuple):
     vouch: bool = True  # False once the columns are known to be well conditioned
     # The solutions at the same alphas on similar rows. How a fold differs from them changes far
     # more slowly than the path does, so it is that difference which is extrapolated.
-    guide: Solutions | None = None
+    guide: Floats | None = None  # (points or gradients, alphas, coordinates)
 
 
 def minimise(engine: Engine, alphas: Floats, starts: Floats, goal: Goal) -> Solutions:
@@ -180,9 +180,7 @@ def follow(
         batch = alphas[top : top + engine.batch]
         batch = batch[batch >= 0.45 * batch[0]] if len(history) > 1 else batch[:2]
         here = slice(top, top + len(batch))
-        lead = None
-        if guide is not None and guide.gradients is not None and top > 1:
-            lead = np.array([guide.x[top - 2 : here.stop], guide.gradients[top - 2 : here.stop]])
+        lead = guide[:, top - 2 : here.stop] if guide is not None and top > 1 else None
         starts = _extrapolate(engine, batch, history, lead)
         if guesses is not None:
             starts[: len(guesses[here])] = guesses[here]
@@ -199,7 +197,9 @@ def follow(
     return Solutions(np.vstack(x), np.hstack(gaps), np.hstack(steps), None, np.vstack(gradients))
 
 
-def _extrapolate(engine: Engine, alphas: Floats, history: list[Point], lead: Floats | None) -> Floats:
+def _extrapolate(
+    engine: Engine, alphas: Floats, history: list[Point], lead: Floats | None
+) -> Floats:
     """``lead`` holds a guide's points and gradients at the history's alphas and then at these."""
     before, last = history[0], history[-1]
     if not math.inf > before.alpha > last.alpha > alphas[-1] > 0:

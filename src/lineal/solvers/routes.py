@@ -56,7 +56,8 @@ def _matrix_free_cost(problem: Problem, n_fits: int) -> float:
 
 
 def _newton_cost(problem: Problem, n_fits: int) -> float:
-    share = min(1.0, max(0.1, 60 * problem.size / problem.totals.rows)) / 1.7
+    share = max(0.1, 60 * problem.size / problem.totals.rows)
+    share = min(1.0, share * (8 if problem.loss.quadratic else 1)) / 1.7
     hessian = share * problem.hessian_cost + problem.size**3 / 40 + 20 * problem.size**2
     renewals = 1 if problem.loss.quadratic else 3
     return (1 + (n_fits - 1) / 6) * (renewals * hessian + 7 * problem.pass_cost()) + 1e7
@@ -121,12 +122,7 @@ def by_moments(
 
 def _row_space_pays(problem: Problem, alphas: Floats) -> bool:
     n, p, penalty = problem.totals.rows, problem.data.n_columns, problem.column_penalty
-    if (
-        not problem.data.in_memory
-        or problem.known_moments
-        or not 60 < p > 1.2 * n
-        or n > MAX_GRAM
-    ):
+    if not problem.data.in_memory or problem.known_moments or not 60 < p > 1.2 * n or n > MAX_GRAM:
         return False
     if penalty.clip(np.zeros(p)).any():
         return False
@@ -174,6 +170,7 @@ def _by_quasi_newton(problem: Problem, alphas: Floats, start: Floats | None, goa
     rest = _by_newton(problem, alphas[late], solutions.x[late[0]], goal._replace(guide=None))
     for whole, part in zip(solutions[:3], rest.solutions[:3], strict=True):
         whole[late] = part
+    solutions = solutions._replace(gradients=None)
     return Outcome(solutions, f"{engine.name}, then {rest.engine}")
 
 
@@ -245,4 +242,4 @@ def _finish_working_set(problem: Problem, outcome: Outcome, alphas: Floats, goal
     if not part.is_small or solutions.gaps[0] > goal.tol:
         return outcome
     better = minimise(GramEngine(part, exact=True), alphas, solutions.x, Goal(_POLISHED))
-    return outcome._replace(solutions=solutions._replace(x=better.x))
+    return outcome._replace(solutions=solutions._replace(x=better.x, gaps=better.gaps))

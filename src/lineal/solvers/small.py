@@ -24,7 +24,9 @@ _MAX_STEPS = 60
 
 def suits(problem: Problem, n_alphas: int) -> bool:
     n, p, outputs = problem.data.n_rows, problem.data.n_columns, problem.outputs
-    if not problem.data.in_memory or not isinstance(problem.loss, losses.Binomial | losses.Multinomial):
+    if not problem.data.in_memory or not isinstance(
+        problem.loss, losses.Binomial | losses.Multinomial
+    ):
         return False
     face = problem.size
     if face > 100 and problem.column_penalty.l1.all():
@@ -72,7 +74,9 @@ def _hessian(design: Floats, margins: Floats, weights: Floats, chosen: Array) ->
         losses.multinomial_curvature(margins, weights, diagonal, coupling)
         for c in range(count):
             for i in range(n):
-                lines[c, i] = design[np.uintp(chosen[c] % size), i] * coupling[np.uintp(chosen[c] // size), i]
+                lines[c, i] = (
+                    design[np.uintp(chosen[c] % size), i] * coupling[np.uintp(chosen[c] // size), i]
+                )
         _add_products(lines, np.int64(0), count, hessian)
     for k in range(len(margins)):
         for i in range(n):
@@ -122,7 +126,9 @@ def _evaluate(
 
 
 @helper
-def _choose(x: Floats, gradient: Floats, alpha: float, limits: Floats, inside: Array, chosen: Array) -> int:
+def _choose(
+    x: Floats, gradient: Floats, alpha: float, limits: Floats, inside: Array, chosen: Array
+) -> int:
     """List the coordinates that may move soon. Returns their count, negated if those
     ``inside`` the present Hessian will do.
     """
@@ -164,17 +170,23 @@ def _follow(
     for point in range(len(alphas)):
         alpha, x, ahead = alphas[point], out[point], 0.0
         if point > 1:
-            ahead = np.log(alphas[point - 1] / alpha) / np.log(alphas[point - 2] / alphas[point - 1])
+            ahead = np.log(alphas[point - 1] / alpha) / np.log(
+                alphas[point - 2] / alphas[point - 1]
+            )
         for j in range(size):
             x[j] = last = out[point - 1, j] if point else start[j]
             if 0.0 < ahead < 2.0 and last != 0.0:
                 guess = last + ahead * (last - out[point - 2, j])
-                x[j] = guess if guess * last > 0.0 and limits[2, j] <= guess <= limits[3, j] else last
+                x[j] = (
+                    guess if guess * last > 0.0 and limits[2, j] <= guess <= limits[3, j] else last
+                )
         best, gain, stale = np.inf, np.inf, point == 0
         for step in range(_MAX_STEPS + 1):
             value, gradient = _evaluate(design, y, weights, offsets, x, margins)
             for j in range(size):
                 value += alpha * (limits[0, j] * abs(x[j]) + limits[1, j] * x[j] * x[j] / 2)
+            for j in range(width):
+                value += 0.0 * gradient[0, j]  # NaN here means NaN or infinity in that column.
             if step == _MAX_STEPS or not value < np.inf:
                 return False
             if value > best * (1 + 2e-14):
@@ -198,7 +210,10 @@ def _follow(
                     for row in range(4):
                         table[row, c] = limits[row, chosen[c]]
                     table[ROOT, c] = np.sqrt(hessian[c, c]) if hessian[c, c] > 0.0 else 0.0
-                factor, work = np.empty((count + 8, count + 8)), np.empty((cholesky.BATCH, count + 8))
+                factor, work = (
+                    np.empty((count + 8, count + 8)),
+                    np.empty((cholesky.BATCH, count + 8)),
+                )
                 slots = np.empty(count + 8, np.int64)
             for j in range(size):
                 base[j] = x[j]
@@ -206,7 +221,9 @@ def _follow(
                 local[0, c] = local[2, c] = x[chosen[c]]
                 local[1, c] = gradient[chosen[c] // width, chosen[c] % width]
             space = (table, factor, slots, state, work, small, corner)
-            active_set.minimise(hessian, local[0], local[1], alpha, 1e-3, 0.0, JITTER, local[2], *space)
+            active_set.minimise(
+                hessian, local[0], local[1], alpha, 1e-3, 0.0, JITTER, local[2], *space
+            )
             before, gain, best, reach = gain, 0.0, value, 0.0
             for c in range(count):
                 old, new = local[0, c], local[2, c]
@@ -220,10 +237,17 @@ def _follow(
             if gap <= tol or (share < 1e-15 and rate > 0.5):
                 report[0, point], report[1, point] = gap, step + 1
                 break
-            stale = share > 3e-5 * (1 + price) ** 2 or rate > min(0.1, 0.003 * (1 + price)) or (tol < 1e-12 and share > 1e-9)
+            stale = (
+                share > 3e-5 * (1 + price) ** 2
+                or rate > min(0.1, 0.003 * (1 + price))
+                or (tol < 1e-12 and share > 1e-9)
+            )
         for c in range(count):  # Each slope's own penalty must hold it, whatever the others do.
             root = table[ROOT, c]
-            held = alpha * table[0, c] > 1e-9 * reach * root or alpha * table[1, c] > 1e-9 * root * root
+            held = (
+                alpha * table[0, c] > 1e-9 * reach * root
+                or alpha * table[1, c] > 1e-9 * root * root
+            )
             if chosen[c] % width < width - 1 and not (held and (root > 0.0 or x[chosen[c]] == 0.0)):
                 return False
     return True
