@@ -8,6 +8,8 @@ import numpy as np
 from lineal.arrays import Array, Floats
 from lineal.data.block import Block, Typical, centred_gram, filled, read_only
 from lineal.data.dense import DenseBlock
+from lineal.data.rows import THREADED_COST
+from lineal.data.threads import run_each, thread_count
 from lineal.errors import InputError
 from lineal.kernels import sparse
 from lineal.kernels.dense import aligned_zeros
@@ -79,10 +81,30 @@ class SparseBlock(Block):
     def columns(self, chosen: Array) -> "SparseBlock":
         renumbered = np.full(self.n_columns, -1, np.int32)
         renumbered[chosen] = np.arange(len(chosen))
+        shares = thread_count() if self.product_cost > THREADED_COST else 1
+        edges = [self.n_rows * share // shares for share in range(shares + 1)]
         starts = np.zeros(self.n_rows + 1, np.uint64)
-        indices, values = np.empty(self.n_entries + 1, np.uint32), np.empty(self.n_entries + 1)
-        sparse.keep_columns(*self._parts, renumbered, starts, indices, values)
-        return SparseBlock.of(starts, indices[: starts[-1]], values[: starts[-1]], len(chosen))
+        room = self.n_entries + shares
+        indices, values = np.empty(room, np.uint32), np.empty(room)
+
+        def pack(share: int) -> slice:
+            # Each share writes where its entries would be if none were dropped.
+            part, top = self.slice(edges[share], edges[share + 1]), edges[share]
+            first = int(part.starts[0] - self.starts[0]) + share
+            ends = starts[top + 1 : edges[share + 1] + 1]
+            count = sparse.keep_columns(
+                *part._parts, renumbered, ends, indices[first:], values[first:]
+            )
+            return slice(first, first + count)
+
+        size = 0
+        for share, used in enumerate(run_each(pack, range(shares))):
+            if share:
+                target = slice(size, size + used.stop - used.start)
+                indices[target], values[target] = indices[used], values[used]
+                starts[edges[share] + 1 : edges[share + 1] + 1] += np.uint64(size)
+            size += used.stop - used.start
+        return SparseBlock.of(starts, indices[:size], values[:size], len(chosen))
 
     def to_array(self) -> Array:
         out, entries = np.zeros((self.n_rows, self.n_columns)), slice(*self.starts[[0, -1]])

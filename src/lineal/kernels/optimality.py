@@ -1,8 +1,8 @@
-"""The penalty's share of a duality gap."""
+"""Tests of optimality: the penalty's share of a duality gap, and violations by zero columns."""
 
 import numpy as np
 
-from lineal.arrays import Floats
+from lineal.arrays import Array, Floats
 from lineal.kernels.compiling import kernel
 
 
@@ -44,3 +44,16 @@ def penalty_gap(
                 bend * (value + best) / 2 - v
             )
     return shrink, total
+
+
+@kernel
+def exceeding(gradients: Floats, thresholds: Floats, found: Array) -> int:
+    """List the columns in which any gradient passes its threshold."""
+    count = 0
+    for j in range(len(thresholds)):
+        passed = False
+        for gradient in range(len(gradients)):
+            passed |= abs(gradients[gradient, j]) > thresholds[j]
+        found[count] = j
+        count += passed
+    return count

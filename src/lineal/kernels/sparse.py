@@ -113,16 +113,17 @@ def keep_columns(
     indices: Array,
     values: Array | None,
     renumbered: Array,
-    new_starts: Array,
+    ends: Array,
     new_indices: Array,
     new_values: Floats,
-) -> None:
+) -> int:
     """Copy the entries whose column has a new number (not -1). Needs room for one spare entry."""
-    size = new_starts[0]
+    size = uintp(0)
     for i in range(len(starts) - 1):
         for k in range(starts[i], starts[i + 1]):
             # Writing first and keeping afterwards avoids a branch that cannot be predicted.
             column = renumbered[indices[k]]
             new_indices[size], new_values[size] = column, _entry(values, k)
             size += uintp(column >= 0)
-        new_starts[i + 1] = size
+        ends[i] = size
+    return int(size)

@@ -94,7 +94,7 @@ class GrowingMoments:
 
     def update(self, problem: Problem, columns: Array) -> None:
         """Move to ``columns``: those kept come first, in their old order."""
-        kept = np.isin(self.columns, columns)
+        kept = np.isin(self.columns, columns, kind="table")
         first, n = int(kept.sum()), len(columns)
         if first < len(kept) or n > len(self.matrix):
             room = (n + n // 2) // 16 * 16 + 24

@@ -153,7 +153,7 @@ class _Search:
         """Record a new step, and return the arguments of Engine.review."""
         share = gain / self.scale
         rate = gain / self.gain if 0 < self.gain < math.inf else max(0.003, min(0.5, 2 * share))
-        if self.gain < math.inf and rate > 0.15 and share > 1e-20:
+        if self.gain < math.inf and rate > 0.3 and share > 1e-20:
             gap *= self.caution
         self.gain, self.gap, self.length = gain, gap, 1.0
         self.steps += 1
@@ -172,43 +172,45 @@ def follow(
 ) -> Solutions:
     """Solve falling alphas in batches, each started from an extrapolation of ``history``.
 
-    ``history`` holds at least a starting point, and is kept up to date. ``guesses`` are better
+    ``history`` holds at least a starting point. ``guesses`` are better
     starts for the first few alphas.
     """
-    parts, top, guide = [], 0, goal.guide
+    parts, top, last = [], 0, history[-1].x
     while top < len(alphas):
         batch = alphas[top : top + engine.batch]
         batch = batch[batch >= 0.45 * batch[0]] if len(history) > 1 else batch[:2]
         here = slice(top, top + len(batch))
-        lead = guide[:, top - 2 : here.stop] if guide is not None and top > 1 else None
-        starts = _extrapolate(engine, batch, history, lead)
+        lead = 0.0 if goal.guide is None else goal.guide[:, here]
+        onward = _extrapolate(history, batch)
+        if onward is None:
+            starts = last[None].repeat(len(batch), axis=0)
+        else:
+            starts = engine.predict(*(onward + lead), batch, last)
         if guesses is not None:
             starts[: len(guesses[here])] = guesses[here]
         solutions = minimise(engine, batch, starts, goal)
-        assert solutions.gradients is not None
-        history[:] = [*history, *map(Point, batch, solutions.x, solutions.gradients)][-2:]
+        found = np.array([solutions.x, solutions.gradients]) - lead
+        history = [*history, *map(Point, batch.tolist(), *found)][-2:]
         parts.append(solutions)
+        last = solutions.x[-1]
         top = here.stop
     if goal.vouch:
-        engine.vouch(alphas[-1], history[-1].x)
+        engine.vouch(alphas[-1], last)
     if len(parts) == 1:
         return parts[0]
     x, gaps, steps, _, gradients = zip(*parts, strict=True)
     return Solutions(np.vstack(x), np.hstack(gaps), np.hstack(steps), None, np.vstack(gradients))
 
 
-def _extrapolate(
-    engine: Engine, alphas: Floats, history: list[Point], lead: Floats | None
-) -> Floats:
-    """``lead`` holds a guide's points and gradients at the history's alphas and then at these."""
+def _extrapolate(history: list[Point], alphas: Floats) -> Floats | None:
+    """Points and gradients on the line in log(alpha) through the last two, if there are two.
+
+    A parabola does worse, because the path has a kink wherever a coefficient enters.
+    """
     before, last = history[0], history[-1]
     if not math.inf > before.alpha > last.alpha > alphas[-1] > 0:
-        return last.x[None].repeat(len(alphas), axis=0)
-    spacing = math.log(before.alpha / last.alpha)
-    ahead = np.minimum(np.log(last.alpha / alphas), 0.8)[:, None] / max(spacing, 0.01)
-    known = np.array([[before.x, last.x], [before.gradient, last.gradient]])
-    if lead is not None:
-        known -= lead[:, :2]
-    onward = known[:, 1:] + ahead * (known[:, 1:] - known[:, :1])
-    anchors, gradients = onward if lead is None else onward + lead[:, 2:]
-    return engine.predict(anchors, gradients, alphas, last.x)
+        return None
+    spacing = max(math.log(before.alpha / last.alpha), 0.01)
+    ahead = np.minimum(np.log(last.alpha / alphas), 0.8)[:, None] / spacing
+    older, newer = np.array([before[1:], last[1:]])[:, :, None]
+    return newer + ahead * (newer - older)  # type: ignore[no-any-return]

@@ -233,7 +233,7 @@ def _follow(
                 x[chosen[c]] = new
             gain = abs(gain)
             share, rate = gain / value, gain / before
-            gap = GUARD * share * (_CAUTION if rate > 0.15 and share > 1e-20 else 1.0)
+            gap = GUARD * share * (_CAUTION if rate > 0.3 and share > 1e-20 else 1.0)
             if gap <= tol or (share < 1e-15 and rate > 0.5):
                 report[0, point], report[1, point] = gap, step + 1
                 break

@@ -11,6 +11,7 @@ import numpy as np
 
 from lineal.arrays import Array, Floats
 from lineal.data import Rows
+from lineal.kernels.optimality import exceeding
 from lineal.passes.design import Centring
 from lineal.passes.summaries import require_finite
 from lineal.solvers.column_engine import ColumnEngine
@@ -22,7 +23,7 @@ from lineal.solvers.quadratic import MAX_GRAM
 
 _LOOK_AHEAD = 8
 _STRIDE = 0.6  # alpha falls by no more than this between checks, so that predictions hold
-_MARGIN = 0.9  # a column joins when its predicted pull reaches this share of its penalty
+_MARGIN = 0.96  # a column joins when its predicted pull reaches this share of its penalty
 
 
 class TooManyColumns(Exception):
@@ -130,20 +131,26 @@ class WorkingSet:
         rounding = 1e-13 * np.sqrt(self.problem.spread[1] * self.problem.target_variance) + 1e-300
         return np.maximum(alpha * self.penalty.l1, rounding)
 
-    def _pressure(self, gradient: Floats, alpha: float, columns: Array | slice = slice(None)) -> Floats:
+    def _pressure(
+        self, gradient: Floats, alpha: float, columns: Array | slice = slice(None)
+    ) -> Floats:
         """Each zero column's pull as a multiple of its threshold: above 1, it should move."""
         slopes = gradient[:, columns]
-        pull = self.penalty[columns].pull(np.zeros(1), slopes) if self.penalty.restricted else np.abs(slopes)
-        return np.asarray((pull[0] if len(pull) == 1 else pull.max(axis=0)) / self._threshold(alpha)[columns])
+        pull = (
+            self.penalty[columns].pull(np.zeros(1), slopes)
+            if self.penalty.restricted
+            else np.abs(slopes)
+        )
+        return np.asarray(
+            (pull[0] if len(pull) == 1 else pull.max(axis=0)) / self._threshold(alpha)[columns]
+        )
 
     def _count_good(self, chunk: Floats, gradients: Floats) -> int:
         """How many of the chunk's first solutions no column outside the working set would improve."""
         flat, least = gradients.reshape(-1, gradients.shape[2]), self._threshold(chunk[-1])
         least[self.columns] = np.inf
-        if flat.flags.c_contiguous:
-            suspects = np.flatnonzero(np.maximum(flat.max(axis=0), -flat.min(axis=0)) > least)
-        else:
-            suspects = np.unique(np.flatnonzero(np.abs(flat.T) > least[:, None]) // len(flat))
+        suspects = np.empty(len(least) + 1, np.intp)
+        suspects = suspects[: exceeding(flat, least, suspects)]
         for i, alpha in enumerate(chunk if len(suspects) else ()):
             if self._pressure(gradients[i], alpha, suspects).max() > 1 + 1e-9:
                 return i
