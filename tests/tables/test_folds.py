@@ -18,7 +18,8 @@ from tests.tables.samples import FEATURES, fitted, mixed
 
 def folds_of(model, source):
     labelled = problem_of(model.content, source).labelled
-    return np.concatenate([fold for _, _, fold in labelled.batches()])
+    labels = labelled.examples.parts.each(labelled.encoder.labels, labelled.before, doing="")
+    return np.concatenate([fold for _, fold in labels])
 
 
 @pytest.mark.parametrize("options", [{}, {"group": "shop"}, {"time": "joined"}])

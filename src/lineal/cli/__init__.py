@@ -16,6 +16,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from lineal import __version__
+from lineal.cli.progress import progress_line
 from lineal.cli.terminal import tell
 from lineal.errors import InputError
 
@@ -64,7 +65,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
         arguments = build_parser().parse_args(argv)
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), progress_line(arguments):
             warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
             arguments.run(arguments)
         sys.stdout.flush()

@@ -34,7 +34,10 @@ _OPTIONS: dict[str, list[tuple[str, str, type, str]]] = {
         ("--group", "COL", str, "keep rows with the same value in one fold"),
         ("--time", "COL", str, "always test on rows later than those trained on"),
         ("--seed", "N", int, "seed of the folds (default: 0)"),
+    ],
+    "where it runs": [
         ("--threads", "N", int, "most threads to use (default: every core)"),
+        ("--scheduler", "ADDRESS", str, "fit on this Dask cluster; `local` starts one here"),
     ],
 }
 

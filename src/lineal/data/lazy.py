@@ -19,7 +19,6 @@ from lineal.data.polynomial import Polynomial
 from lineal.data.rows import Rows
 from lineal.errors import InputError
 
-_NAMES = ("X", "y", "sample_weight", "offset")
 _MOST_LABELS = 1000
 
 
@@ -261,14 +260,15 @@ def _aligned(arrays: list[Any]) -> list[Any]:
     import dask.array
 
     aligned: list[Any] = []
-    for name, array in zip(_NAMES, arrays, strict=True):
+    for array in arrays:
         if _by_row(array):
             if is_lazy(array) and np.isnan(array.shape[0]):
                 array = array.copy().compute_chunk_sizes()
             X = aligned[0] if aligned else array
             if len(array) != len(X):
                 raise InputError(
-                    f"X has {len(X):,} rows but {name} has shape {array.shape}; they must match"
+                    f"X has {len(X):,} rows but y, the weights or the offsets have {len(array):,}; "
+                    "they must match"
                 )
             cuts = (X.chunks[0], *array.shape[1:])
             array = array.rechunk(cuts) if is_lazy(array) else dask.array.from_array(array, cuts)

@@ -4,6 +4,7 @@ import math
 import os
 import warnings
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
@@ -12,12 +13,13 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from lineal.arrays import is_lazy
 from lineal.errors import InputError
 from lineal.tables import sql
 from lineal.tables.effects import coefficient_table
 from lineal.tables.importance import column_importance
 from lineal.tables.intervals import Intervals
-from lineal.tables.metrics import NO_ROWS, Scores, constant_margins, summarise, tally
+from lineal.tables.metrics import NO_ROWS, Scores, Tally, constant_margins, summarise, tally
 from lineal.tables.model_file import ModelFile, read_model, write_model
 from lineal.tables.names import Names, counted, split_names
 from lineal.tables.output import PathLike, atomic_output, write_csv
@@ -130,7 +132,14 @@ class Model:
 
         An ``interval`` such as 0.95 adds ``lower`` and ``upper``: for a number, where one new
         observation should fall, and for classes, the bounds of the probability.
+
+        A Dask data frame gives a lazy Dask data frame with the same index.
         """
+        if is_lazy(data):
+            from lineal.tables.lazy import lazy_predictions
+
+            predict = partial(self.predict, keep=keep, interval=interval)
+            return lazy_predictions(predict, data, strict)  # type: ignore[no-any-return]
         return pl.concat(self._predictions(data, keep, interval, strict, encoding, sheet))
 
     def write_predictions(
@@ -165,16 +174,14 @@ class Model:
 
         The baseline always predicts the training mean. Every row counts once.
         """
-        target, surprises = self.content.target, Surprises()
-        means = np.array([one.share for one in target.classes] or [target.mean])
-        model, baseline, unlabelled = NO_ROWS, NO_ROWS, 0
-        reading = {"encoding": encoding, "sheet": sheet}
-        for batch in score(self.content, data, surprises, with_target=True, **reading):
-            assert batch.target is not None
-            y = target.encode(batch.target.drop_nulls())
-            unlabelled += batch.target.null_count()
-            model += tally(target, batch.margins[batch.target.is_not_null().to_numpy()], y, None)
-            baseline += tally(target, constant_margins(target, means, len(y)), y, None)
+        target, task = self.content.target, partial(_tallies, self.content, encoding, sheet)
+        if is_lazy(data):
+            from lineal.tables.lazy import summed
+
+            found = summed(task, data) or (NO_ROWS, NO_ROWS, 0, Surprises())
+        else:
+            found = task(data)
+        model, baseline, unlabelled, surprises = found
         if not model.rows:
             raise InputError(f"column {target.column!r} is empty; to score such rows, use predict")
         if unlabelled:
@@ -222,6 +229,22 @@ class Model:
                 columns = [*batch.kept, *target.predictions(batch.margins, labels)]
                 yield pl.DataFrame([*columns, *(bounds(batch) if bounds else [])])
         surprises.report(strict)
+
+
+def _tallies(
+    content: ModelFile, encoding: str | None, sheet: str | None, data: Any
+) -> tuple[Tally, Tally, int, Surprises]:
+    """The model's and the baseline's sums, the rows with no target, and what was new in the rows."""
+    target, surprises = content.target, Surprises()
+    means = np.array([one.share for one in target.classes] or [target.mean])
+    model, baseline, unlabelled = NO_ROWS, NO_ROWS, 0
+    for batch in score(content, data, surprises, with_target=True, encoding=encoding, sheet=sheet):
+        assert batch.target is not None
+        y = target.encode(batch.target.drop_nulls())
+        unlabelled += batch.target.null_count()
+        model += tally(target, batch.margins[batch.target.is_not_null().to_numpy()], y, None)
+        baseline += tally(target, constant_margins(target, means, len(y)), y, None)
+    return model, baseline, unlabelled, surprises
 
 
 def _certainty(content: ModelFile, terms: pl.DataFrame) -> dict[str, Any]:

@@ -99,6 +99,11 @@ class Recipe(Record, frozen=True):
         levels = sum(len(category.levels) for category in self.categories)
         return self.numeric_width + len(self.flagged) + levels
 
+    @property
+    def levels(self) -> tuple[int, ...]:
+        """How many indicators each column of codes stands for."""
+        return (1,) * len(self.flagged) + tuple(len(one.levels) for one in self.categories)
+
     def with_degree(self, degree: int) -> "Recipe":
         return replace(self, degree=degree)
 
@@ -137,7 +142,7 @@ class Recipe(Record, frozen=True):
 
     def encode(self, frame: pl.DataFrame) -> CodedMatrix:
         """Typed rows as numbers and codes. Each row's result depends on that row alone."""
-        levels = (1,) * len(self.flagged) + tuple(len(one.levels) for one in self.categories)
+        levels = self.levels
         numeric = np.empty((frame.height, len(self.numbers)), order="F")
         codes = np.empty((frame.height, len(levels)), dtype=np.int32, order="F")
         free_codes = iter(codes.T)

@@ -11,6 +11,7 @@ import polars as pl
 
 from lineal.arrays import CodedMatrix, Floats
 from lineal.errors import InputError
+from lineal.progress import stage
 from lineal.tables.model_file import ModelFile
 from lineal.tables.names import Names, counted, listed, split_names
 from lineal.tables.reading import Table, is_libsvm, open_table, read_libsvm
@@ -54,6 +55,9 @@ class Surprises:
 
     rows: Counter[tuple[str, str]] = field(default_factory=Counter)
     examples: dict[tuple[str, str], str] = field(default_factory=dict)
+
+    def __add__(self, other: "Surprises") -> "Surprises":
+        return Surprises(self.rows + other.rows, other.examples | self.examples)
 
     def count(self, recipe: Recipe, frame: pl.DataFrame, X: CodedMatrix) -> None:
         for number in recipe.numbers:
@@ -134,12 +138,14 @@ def score(
     kept = kept_names([table.find(name) for name in split_names(keep, table.names)], content)
     intercept, coef = content.arrays()
     done = 0
-    for frame, text in table.batches_with_text(list(kinds), kept):
-        X = recipe.encode(frame)
-        surprises.count(recipe, frame, X)
-        values = _finite(margins(recipe, intercept, coef, X), done)
-        done += frame.height
-        yield Scored(values, text, frame[target.column] if with_target else None, X)
+    with stage("scoring", table.estimate_rows()) as advance:
+        for frame, text in table.batches_with_text(list(kinds), kept):
+            X = recipe.encode(frame)
+            surprises.count(recipe, frame, X)
+            values = _finite(margins(recipe, intercept, coef, X), done)
+            done += frame.height
+            advance(frame.height)
+            yield Scored(values, text, frame[target.column] if with_target else None, X)
 
 
 def kept_names(names: list[str], content: ModelFile) -> list[str]:

@@ -95,7 +95,8 @@ def _request(labelled: Labelled, chosen: Candidate) -> Request:
 
 
 def _group_codes(labelled: Labelled, column: str) -> Array:
-    groups = pl.concat(as_text(frame[column]) for frame in labelled.examples.batches)
+    parts = labelled.examples.parts
+    groups = pl.concat(parts.each(lambda part: as_text(part.column(column)), doing="grouping"))
     return np.asarray(folded(groups).rank("dense").to_numpy(), np.int64)
 
 

@@ -1,18 +1,20 @@
 """The rows to learn from: which column plays which part, and which rows can be used."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import reduce
-from operator import add
+from functools import partial
+from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from lineal.arrays import Floats
+from lineal.arrays import Floats, is_lazy
+from lineal.data.cluster import reading_partitions
+from lineal.data.partitions import Partitions
 from lineal.errors import InputError
 from lineal.tables.fitting.columns import named_like_identifier
 from lineal.tables.fitting.options import Options
+from lineal.tables.fitting.parts import LazyFrame, Part, read_here, read_on_cluster
 from lineal.tables.fitting.survey import MAX_CLASSES, MAX_DISTINCT, Survey
 from lineal.tables.model_file import ModelFile
 from lineal.tables.names import counted, listed, split_names
@@ -47,21 +49,27 @@ class Roles:
 
 @dataclass(frozen=True)
 class Examples:
-    """Typed batches that can be gone through again and again, and what was learned reading them."""
+    """Typed rows that can be gone through again and again, and what was learned reading them."""
 
     roles: Roles
-    batches: Iterable[pl.DataFrame]
+    parts: Partitions[Part]
+    heights: list[int]  # of the parts; none is empty
     kinds: dict[str, Kind]
     files: list[Path]
     spellings: dict[str, dict[str, Any]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    sparse: Any = None  # a LIBSVM file's features, as a SciPy matrix; the batch holds its labels
+    sparse: Any = None  # a LIBSVM file's features, as a SciPy matrix; one part holds its labels
 
     def survey(self) -> Survey:
         roles = self.roles
         limits = {name: MAX_DISTINCT for name in roles.features if named_like_identifier(name)}
         limits[roles.target] = MAX_CLASSES
-        return reduce(add, (Survey.of(one, roles.weights(one), limits) for one in self.batches))
+        return self.parts.reduce(partial(_survey, roles, limits), doing="surveying the columns")
+
+
+def _survey(roles: Roles, limits: dict[str, int], part: Part) -> Survey:
+    frame = part.frame()
+    return Survey.of(frame, roles.weights(frame), limits)
 
 
 def read_examples(
@@ -71,6 +79,8 @@ def read_examples(
 ) -> Examples:
     """Read a table; with ``like``, that model's columns, in the way that it read them."""
     kinds, spellings = (like.kinds, like.spellings) if like else (None, None)
+    lazy = LazyFrame(source) if is_lazy(source) else None
+    source = lazy.sample if lazy else source
     table = open_table(source, options.encoding, options.sheet, kinds, spellings=spellings)
     roles = _roles(table, options, like)
     # Group labels are often long numbers, whose last digits a float would lose.
@@ -82,13 +92,15 @@ def read_examples(
         raise InputError(f"--weight {roles.weight!r} must hold numbers; choose another column")
     if roles.time and found[roles.time] not in ("number", "date"):
         raise InputError(f"--time {roles.time!r} must hold dates or numbers; choose another column")
-    left_out = {f"no {roles.target}": 0, "a weight of zero": 0}
-    batches = list(_usable(table.batches(roles.columns), roles, left_out))
-    check_rows(sum(batch.height for batch in batches), roles.target)
-    notes = [
-        f"Left out {counted(rows, 'row')} with {why}." for why, rows in left_out.items() if rows
-    ]
-    return Examples(roles, batches, found, table.files, table.spellings, table.notes + notes)
+    read = lazy.read if lazy else read_on_cluster if options.scheduler else read_here
+    parts = read(table, roles.columns, partial(_usable, roles))
+    with reading_partitions("the table"):
+        intakes = parts.each(attrgetter("note"), doing="reading")
+    notes = table.notes + _left_out([one for one in intakes if one], roles)
+    heights = [one.kept if one else 0 for one in intakes]
+    check_rows(sum(heights), roles.target)
+    parts, heights = parts.only(heights), list(filter(None, heights))
+    return Examples(roles, parts, heights, found, table.files, table.spellings, notes)
 
 
 def check_rows(rows: int, target: str) -> None:
@@ -128,31 +140,45 @@ def _roles(table: Table, options: Options, like: ModelFile | None) -> Roles:
     return Roles(target, features, named, **parts)
 
 
-def _usable(
-    batches: Iterable[pl.DataFrame], roles: Roles, left_out: dict[str, int]
-) -> Iterator[pl.DataFrame]:
-    """The rows that have a target and some weight. The others are counted in ``left_out``."""
-    no_target, no_weight = left_out
+class _Intake(NamedTuple):
+    """What became of one partition's rows."""
+
+    kept: int
+    no_target: int
+    no_weight: int
+    fault: tuple[int, str] | None  # the first row that is refused, and why
+
+
+def _usable(roles: Roles, frame: pl.DataFrame) -> Part:
+    """The rows that have a target and some weight."""
+    labelled = usable = frame[roles.target].alias("").is_not_null()
+    bad = {}
+    if roles.weight:
+        weight = frame[roles.weight].alias("")
+        refused = labelled & (weight.is_null() | (weight < 0))
+        bad[f"--weight {roles.weight!r} is missing or negative"] = refused
+        usable = labelled & (weight > 0).fill_null(False)
+    for option, column in [("--group", roles.group), ("--time", roles.time)]:
+        if column:
+            bad[f"{option} {column!r} is missing"] = usable & frame[column].alias("").is_null()
+    faults = [(rows.arg_true()[0], problem) for problem, rows in bad.items() if rows.any()]
+    kept, known = int(usable.sum()), int(labelled.sum())
+    intake = _Intake(kept, frame.height - known, known - kept, min(faults, default=None))
+    return Part.of(frame if usable.all() else frame.filter(usable), intake)
+
+
+def _left_out(intakes: list[_Intake], roles: Roles) -> list[str]:
+    """Notes on the rows that were passed over. A refused row is named by its place in the table."""
     seen = 0
-    for frame in batches:
-        usable = frame[roles.target].alias("").is_not_null()
-        left_out[no_target] += frame[roles.target].null_count()
-        if roles.weight:
-            weight = frame[roles.weight].alias("")
-            bad = usable & (weight.is_null() | (weight < 0))
-            _refuse(bad, seen, f"--weight {roles.weight!r} is missing or negative")
-            left_out[no_weight] += int((usable & (weight == 0)).sum())
-            usable &= weight > 0
-        for option, column in [("--group", roles.group), ("--time", roles.time)]:
-            if column:
-                bad = usable & frame[column].alias("").is_null()
-                _refuse(bad, seen, f"{option} {column!r} is missing")
-        seen += frame.height
-        if usable.any():
-            yield frame if usable.all() else frame.filter(usable)
-
-
-def _refuse(bad: pl.Series, seen: int, problem: str) -> None:
-    if bad.any():
-        row = seen + bad.arg_true()[0] + 1
-        raise InputError(f"{problem} in data row {row:,}; fill it in, or remove the row")
+    for one in intakes:
+        if one.fault:
+            row, problem = one.fault
+            raise InputError(
+                f"{problem} in data row {seen + row + 1:,}; fill it in, or remove the row"
+            )
+        seen += one.kept + one.no_target + one.no_weight
+    counts = {
+        f"no {roles.target}": sum(one.no_target for one in intakes),
+        "a weight of zero": sum(one.no_weight for one in intakes),
+    }
+    return [f"Left out {counted(rows, 'row')} with {why}." for why, rows in counts.items() if rows]

@@ -1,17 +1,17 @@
 """Giving each row a fold, in ways that do not depend on how the rows are split into batches."""
 
 import heapq
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
-from operator import add
 from typing import TypeAlias
 
 import numpy as np
 import polars as pl
 
 from lineal.arrays import Array
+from lineal.data.partitions import Partitions
 from lineal.errors import InputError
+from lineal.tables.fitting.parts import Part
 from lineal.tables.fitting.survey import MAX_DISTINCT, Counts, Moments
 from lineal.tables.recipe import as_numbers, as_text, folded, look_up
 
@@ -45,12 +45,12 @@ class Dealer:
         return np.asarray((rank + np.where(rounds == full[stratum], carried, drawn)) % self.count)
 
 
-def by_group(
-    batches: Iterable[pl.DataFrame], column: str, count: int, seed: int
-) -> tuple[Assign, int]:
+def by_group(parts: Partitions[Part], column: str, count: int, seed: int) -> tuple[Assign, int]:
     """Keep each group in one fold. Also returns the number of folds, at most one a group."""
-    counts = (Counts.of(_groups(frame, column), None, MAX_DISTINCT) for frame in batches)
-    table = reduce(add, counts).table
+    table = parts.reduce(
+        lambda part: Counts.of(_groups(part.frame([column]), column), None, MAX_DISTINCT),
+        doing="counting the groups",
+    ).table
     if table is None:  # so many groups that chance balances the folds
         return lambda frame, *_: (_groups(frame, column).hash(seed) % count).to_numpy(), count
     if table.height < 3:
@@ -67,17 +67,21 @@ def by_group(
     return lambda frame, *_: look_up(as_text(frame[column]), index), count
 
 
-def by_time(
-    batches: Iterable[pl.DataFrame], column: str, moments: Moments, count: int
-) -> tuple[Assign, int]:
+def by_time(parts: Partitions[Part], column: str, count: int) -> tuple[Assign, int]:
     """Cut time into ``count`` periods of about equal rows, never between rows of one moment."""
+    moments = parts.reduce(
+        lambda part: Moments.of(as_numbers(part.column(column)), None), doing="ordering by time"
+    )
     width = (moments.high - moments.low) or 1.0
 
     def bins(frame: pl.DataFrame) -> Array:
         share = (as_numbers(frame[column]) - moments.low) / width
         return (share * (TIME_BINS - 1)).astype(np.intp)
 
-    rows = reduce(add, (np.bincount(bins(frame), minlength=TIME_BINS) for frame in batches))
+    rows = parts.reduce(
+        lambda part: np.bincount(bins(part.frame([column])), minlength=TIME_BINS),
+        doing="ordering by time",
+    )
     occupied = np.flatnonzero(rows)
     if len(occupied) < 3:
         raise InputError(f"--time {column!r} has too few different times; folds need 3 or more")
@@ -85,7 +89,7 @@ def by_time(
     periods = np.unique((middles * count).astype(np.intp), return_inverse=True)[1]
     if periods[-1] < 2:  # most rows share a few moments, so divide the moments instead
         periods = np.arange(len(occupied)) * min(count, len(occupied)) // len(occupied)
-    fold = np.zeros(TIME_BINS, dtype=np.intp)
+    fold = np.zeros(TIME_BINS, dtype=np.int8)
     fold[occupied] = periods
     return lambda frame, *_: fold[bins(frame)], int(periods[-1]) + 1
 

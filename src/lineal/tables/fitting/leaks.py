@@ -1,14 +1,12 @@
 """Finding columns that all but give the target away, such as one filled in after the event."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import reduce
-from operator import add
+from functools import partial
 
 import numpy as np
-import polars as pl
 
 from lineal.arrays import Array, CodedMatrix, Floats
+from lineal.tables.fitting.parts import Part
 from lineal.tables.fitting.problem import Labelled
 from lineal.tables.recipe import Number, Recipe
 from lineal.tables.target import Target
@@ -55,9 +53,9 @@ def leak_warnings(labelled: Labelled, recipe: Recipe) -> list[str]:
     if len(recipe.kinds) == 1 or labelled.examples.sparse is not None:
         return []  # a lone feature is meant to explain the target, and an index names no cause
     target, recipe, rows = labelled.target, recipe.with_degree(1), int(labelled.class_rows.sum())
-    samples = _every(max(rows // SAMPLE_ROWS, 1), labelled.examples.batches)
-    encoded = ((recipe.encode(one), target.encode(one[target.column])) for one in samples)
-    cells = reduce(add, (Cells.of(recipe, target, X, y, rows) for X, y in encoded))
+    task, starts = partial(_sampled_cells, recipe, target, rows), labelled.before.sum(axis=1)
+    cells = labelled.examples.parts.reduce(task, starts.tolist(), doing="looking for leaks")
+    assert cells is not None
     columns = [one.column for one in recipe.numbers + recipe.flagged]
     columns += [one.column for one in recipe.categories]
     shares = [_explained(sums, bool(target.classes)) for sums in cells.sums]
@@ -71,12 +69,17 @@ def leak_warnings(labelled: Labelled, recipe: Recipe) -> list[str]:
     ]
 
 
-def _every(step: int, batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    seen = 0
-    for frame in batches:
-        if (sample := frame.gather_every(step, -seen % step)).height:
-            yield sample
-        seen += frame.height
+def _sampled_cells(
+    recipe: Recipe, target: Target, rows: int, part: Part, start: int
+) -> Cells | None:
+    """Sums over evenly spaced rows of the table, for a partition that begins at row ``start``."""
+    step = max(rows // SAMPLE_ROWS, 1)
+    sample = part.frame().gather_every(step, -start % step)
+    if not sample.height:
+        return None
+    return Cells.of(
+        recipe, target, recipe.encode(sample), target.encode(sample[target.column]), rows
+    )
 
 
 def _bins(values: Floats, number: Number, count: int) -> Array:

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from lineal.data.partitions import Local
 from lineal.errors import InputError
 from lineal.tables.fitting.examples import Examples, Roles, check_rows
 from lineal.tables.fitting.options import Options
+from lineal.tables.fitting.parts import Part
 from lineal.tables.names import listed, split_names
 from lineal.tables.reading import Kind, expand, read_libsvm
 from lineal.tables.recipe import Number, Recipe
@@ -19,6 +21,8 @@ def read_sparse_examples(source: Any, options: Options, names: list[str] | None 
     """The file's rows; with ``names``, those columns alone. The labels take the target's name."""
     if unusable := sorted(_FOR_TABLES & set(options.given())):
         raise InputError(f"--{unusable[0]} does not apply to a LIBSVM file; leave it out")
+    if options.scheduler:
+        raise InputError("a LIBSVM file is fitted in memory; leave out --scheduler")
     matrix, labels, found = read_libsvm(source, names)
     wanted, dropped = set(split_names(options.features)), set(split_names(options.drop))
     if names is None and (unknown := sorted((wanted | dropped) - set(found))):
@@ -33,7 +37,8 @@ def read_sparse_examples(source: Any, options: Options, names: list[str] | None 
     kinds: dict[str, Kind] = dict.fromkeys(roles.columns, "number")
     files = [Path(name) for name in expand(source) if name != "-"]
     matrix = matrix if len(kept) == len(found) else matrix[:, kept]
-    return Examples(roles, [labels.to_frame(roles.target)], kinds, files, sparse=matrix)
+    parts = Local.of([Part.of(labels.to_frame(roles.target))])
+    return Examples(roles, parts, [len(labels)], kinds, files, sparse=matrix)
 
 
 def sparse_recipe(examples: Examples) -> Recipe:

@@ -40,6 +40,7 @@ class Options:
     threads: int | None = None
     encoding: str | None = None
     sheet: str | None = None
+    scheduler: str | None = None
 
     def __post_init__(self) -> None:
         _one_of("penalty", self.penalty, ("auto", *get_args(Penalty)))
@@ -101,7 +102,7 @@ class Options:
         return {
             name: _plain(value)
             for name, (value, default) in values.items()
-            if name != "threads" and _plain(value) != default
+            if name not in ("threads", "scheduler") and _plain(value) != default
         }
 
 

@@ -1,28 +1,32 @@
 """From examples and a recipe to what the engine takes: a data set with folds, and settings."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import reduce
-from operator import add
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from lineal.arrays import Array, CodedMatrix
-from lineal.data import Dataset
+from lineal.arrays import Array
+from lineal.data import Dataset, Polynomial, Rows
+from lineal.data.partitioned import partitioned_dataset
+from lineal.data.partitions import Local, Partitions
+from lineal.data.spill import machine_memory
 from lineal.errors import InputError
 from lineal.selection import Split
 from lineal.solvers import Settings
+from lineal.solvers.routes import MAX_STREAMED_GRAM
 from lineal.tables.fitting import folds as assigners
+from lineal.tables.fitting.encoding import Encoder
 from lineal.tables.fitting.examples import Examples, read_examples
 from lineal.tables.fitting.libsvm import read_sparse_examples
 from lineal.tables.fitting.options import Options
-from lineal.tables.fitting.survey import Moments
+from lineal.tables.fitting.parts import Part
 from lineal.tables.model_file import Folds, ModelFile
 from lineal.tables.reading import is_libsvm
 from lineal.tables.recipe import Recipe, as_numbers
 from lineal.tables.target import Target
+
+_GRAMS_HELD = 30  # about as many Gram matrices as a streamed cross-validation holds at once
 
 
 @dataclass(frozen=True)
@@ -32,38 +36,43 @@ class Labelled:
     examples: Examples
     target: Target
     folds: Folds
-    assign: assigners.Assign
-    class_rows: Array  # for a numeric target, all the rows as one class
-    weight_unit: float  # only ratios of weights matter, and extreme ones would overflow sums
+    encoder: Encoder
+    # The rows of each class before each part, then in all; a numeric target is one class.
+    before: Array
+    # Higher degrees share their standardised numbers, so at most two encodings are stored.
+    _stored: dict[bool, Partitions[Rows]] = field(default_factory=dict)
 
-    def batches(self) -> Iterator[tuple[pl.DataFrame, Array, Array]]:
-        """Each batch with its encoded target and its folds."""
-        strata = _strata(self.target, self.class_rows)
-        before = np.zeros(len(strata), dtype=np.int64)
-        for frame in self.examples.batches:
-            y = self.target.encode(frame[self.target.column])
-            stratum = strata[y] if self.target.classes else np.zeros(len(y), dtype=np.intp)
-            yield frame, y, self.assign(frame, stratum, before)
-            before += np.bincount(stratum, minlength=len(strata))
+    @property
+    def class_rows(self) -> Array:
+        return np.asarray(self.before[-1])
+
+    def is_resident(self, recipe: Recipe) -> bool:
+        """Whether the encoded rows are to be one block in memory. Spilled rows come back only if
+        they fit there, and the model is so wide that streaming would save no memory."""
+        parts = self.examples.parts
+        if not isinstance(parts, Local):
+            return False
+        size = recipe.width * self.target.outputs
+        needed = 8 * int(self.class_rows.sum()) * (len(recipe.numbers) + len(recipe.levels) + 4)
+        wide = size > MAX_STREAMED_GRAM or 8 * size**2 * _GRAMS_HELD > max(needed, 1 << 28)
+        fits = needed < machine_memory() // 3
+        return not parts.spilled or self.examples.sparse is not None or (wide and fits)
 
     def dataset(self, recipe: Recipe) -> Dataset:
         """The encoded rows, whose columns are ``recipe.terms()``."""
-        examples, rows = self.examples, int(self.class_rows.sum())
-        y, fold = np.empty(rows), np.empty(rows, dtype=np.int32)
-        weight = np.empty(rows) if examples.roles.weight else None
-        X, stop = examples.sparse, 0
-        for frame, some_y, some_folds in self.batches():
-            here = slice(stop, stop := stop + frame.height)
-            y[here], fold[here] = np.log(some_y) if self.target.log else some_y, some_folds
-            if weight is not None and examples.roles.weight:
-                weight[here] = as_numbers(frame[examples.roles.weight]) / self.weight_unit
-            if examples.sparse is None:
-                part = recipe.encode(frame)
-                X = X or _room_for(part, rows)
-                X.numeric[here], X.codes[here] = part.numeric, part.codes
+        parts, encoder = self.examples.parts, self.encoder
         degree = recipe.degree if recipe.numbers else 1
-        names = recipe.with_degree(1).terms()
-        labels = self.target.labels or None
+        names, labels = recipe.with_degree(1).terms(), self.target.labels or None
+        if not self.is_resident(recipe):
+            if (curved := degree > 1) not in self._stored:
+                self._stored[curved] = encoder.in_place(recipe, parts, self.before)
+            polynomial = Polynomial.of(len(recipe.numbers), degree) if curved else None
+            return partitioned_dataset(self._stored[curved], polynomial, names, labels)
+        if self.examples.sparse is None:
+            X, y, weight, fold = encoder.in_one_piece(recipe, parts, self.before)
+        else:
+            [only] = parts.each(partial(encoder.encode, None), list(self.before), doing="encoding")
+            X, y, weight, fold = only._replace(X=self.examples.sparse)
         return Dataset.from_arrays(X, y, weight, None, fold, degree, names=names, labels=labels)
 
     def splits(self) -> list[Split]:
@@ -85,32 +94,48 @@ class Labelled:
         return splits
 
     def _class_counts(self) -> Array:
-        counts = np.zeros((self.folds.count, len(self.class_rows)), dtype=np.int64)
-        for _, y, fold in self.batches():
-            np.add.at(counts, (fold, y), 1)
-        return counts
+        task = partial(_rows_by_fold, self.encoder, self.folds.count)
+        return self.examples.parts.reduce(task, list(self.before), doing="checking the folds")
+
+
+def _rows_by_fold(encoder: Encoder, n_folds: int, part: Part, before: Array) -> Array:
+    counts = np.zeros((n_folds, len(before)), dtype=np.int64)
+    y, fold = encoder.labels(part, before)
+    np.add.at(counts, (fold, y), 1)
+    return counts
+
+
+def _rows_by_class(target: Target, part: Part) -> Array:
+    return np.bincount(target.encode(part.column(target.column)), minlength=len(target.classes))
 
 
 def with_folds(examples: Examples, target: Target, options: Options) -> Labelled:
-    roles, batches, seed = examples.roles, examples.batches, int(options.seed)
-    class_rows = np.array([sum(frame.height for frame in batches)])
+    roles, parts, seed = examples.roles, examples.parts, int(options.seed)
+    counts = np.array(examples.heights)[:, None]
     if target.classes:
-        codes = (target.encode(frame[target.column]) for frame in batches)
-        class_rows = reduce(add, (np.bincount(y, minlength=len(target.classes)) for y in codes))
+        counts = np.array(parts.each(partial(_rows_by_class, target), doing="counting the classes"))
+    before = np.vstack([0 * counts[0], counts.cumsum(axis=0)])
+    class_rows = before[-1]
     count = min(int(options.cv), int(class_rows.sum()))
     if roles.group:
-        assign, count = assigners.by_group(batches, roles.group, count, seed)
+        assign, count = assigners.by_group(parts, roles.group, count, seed)
         folds = Folds("group", count, count, seed, roles.group)
     elif roles.time:
-        times = reduce(add, (Moments.of(as_numbers(one[roles.time]), None) for one in batches))
         # The first period is only ever trained on.
-        assign, count = assigners.by_time(batches, roles.time, times, count + 1)
+        assign, count = assigners.by_time(parts, roles.time, count + 1)
         folds = Folds("time", count, count, seed, roles.time)
     else:
         assign = assigners.Dealer(count, sorted(class_rows.tolist()), seed)
         folds = Folds("stratified" if target.classes else "random", count, count, seed)
-    unit = max(as_numbers(one[roles.weight]).max() for one in batches) if roles.weight else 1.0
-    return Labelled(examples, target, folds, assign, class_rows, unit)
+    unit = (
+        max(parts.each(partial(_heaviest, roles.weight), doing="weighing")) if roles.weight else 1.0
+    )
+    encoder = Encoder(roles, target, assign, _strata(target, class_rows), unit)
+    return Labelled(examples, target, folds, encoder, before)
+
+
+def _heaviest(column: str, part: Part) -> float:
+    return float(as_numbers(part.column(column)).max())
 
 
 def settings_for(
@@ -166,8 +191,3 @@ def _strata(target: Target, class_rows: Array) -> Array:
     """Each class's place by size, so that folds do not depend on which class is positive."""
     values = [one.value for one in target.classes] or [""]
     return np.lexsort((np.array(values), class_rows)).argsort()
-
-
-def _room_for(part: CodedMatrix, rows: int) -> CodedMatrix:
-    numeric = np.empty((rows, part.numeric.shape[1]))
-    return replace(part, numeric=numeric, codes=np.empty((rows, len(part.levels)), np.int32))

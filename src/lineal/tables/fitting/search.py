@@ -11,6 +11,8 @@ from lineal.errors import InputError
 from lineal.inference.firth import FirthFitter
 from lineal.selection import CrossValidation, OuterFit, Split, cross_validate, nested_score
 from lineal.selection.curves import Study
+from lineal.solvers import Settings
+from lineal.solvers.limits import refuse_too_wide
 from lineal.tables.fitting.options import Options
 from lineal.tables.fitting.problem import Labelled, settings_for
 from lineal.tables.model_file import Penalty
@@ -60,6 +62,10 @@ def search(
     for degree in _degrees(recipe, rows, options):
         expanded = recipe.with_degree(degree)
         _check_size(expanded, labelled, options)
+        if not labelled.is_resident(expanded):
+            for penalty in _penalties(options, expanded, rows):
+                kind = Settings(l1_ratio=_l1_ratio(penalty, labelled))
+                refuse_too_wide(kind, expanded.width, labelled.target.outputs, penalised=True)
         data = labelled.dataset(expanded)
         for penalty in _penalties(options, expanded, rows):
             l1_ratio = _l1_ratio(penalty, labelled)

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from lineal.arrays import Floats
 from lineal.data import limit_threads
+from lineal.data.cluster import connected
 from lineal.errors import ConvergenceWarning
 from lineal.selection import Split
 from lineal.tables.fitting.assessment import assessed
@@ -58,12 +59,13 @@ def fit(
     threads: int | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    scheduler: str | None = None,
 ) -> Model:
     """Fit a cross-validated linear, logistic or multinomial model to a table.
 
     Parameters
     ----------
-    data : a path, a glob, a list of them, or a pandas, Polars or Arrow frame
+    data : a path, a glob, a list of them, or a pandas, Polars, Arrow or Dask frame
     target : the column to predict (a LIBSVM file needs none)
     penalty : "auto" chooses between ridge and lasso by cross-validation
     alpha : the penalty's strength, on standardised numbers; by default cross-validated
@@ -82,6 +84,7 @@ def fit(
     cv, seed : the number of folds, and the seed that deals rows to them
     threads : the most threads that the solvers may use
     encoding, sheet : overrule the detected text encoding; choose a workbook's sheet
+    scheduler : the address of a Dask scheduler to fit on, or "local" to start one
 
     Examples
     --------
@@ -91,6 +94,11 @@ def fit(
     ['n', 'y']
     """
     options = Options(**{name: value for name, value in locals().items() if name != "data"})
+    with limit_threads(threads), connected(scheduler):
+        return _fit(data, options)
+
+
+def _fit(data: Any, options: Options) -> Model:
     examples = (read_sparse_examples if is_libsvm(data) else read_examples)(data, options)
     survey = examples.survey()
     column = examples.roles.target
@@ -98,7 +106,7 @@ def fit(
     recipe, set_aside = _recipe(examples, survey)
     labelled = with_folds(examples, outcome, options)
     splits = labelled.splits()
-    with limit_threads(threads), warnings.catch_warnings():
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # told once, below
         candidates = search(labelled, recipe, splits, options)
         chosen = candidates[best([one.loss for one in candidates])]
@@ -107,7 +115,7 @@ def fit(
         content = assessed(content, labelled, chosen)
     for message in content.training.warnings:
         kind = ConvergenceWarning if message in chosen.problems() else DataWarning
-        warnings.warn(message, kind, stacklevel=2)
+        warnings.warn(message, kind, stacklevel=3)
     return Model(content, fitted_on=examples.files)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from lineal.arrays import is_lazy
 from lineal.errors import InputError
 from lineal.tables.reading import cells
 from lineal.tables.reading.cells import Batch, Types, numbered
@@ -85,6 +86,8 @@ def open_parquet(path: Path, label: str) -> ParquetPart:
 
 def open_frame(source: Any) -> FramePart:
     label = "the data frame"
+    if is_lazy(source):
+        raise InputError("a Dask data frame cannot be read here; use predict(frame).to_csv(...)")
     if isinstance(source, pl.LazyFrame):
         frame = source.collect()
     elif isinstance(source, pl.DataFrame):
