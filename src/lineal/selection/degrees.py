@@ -4,6 +4,7 @@ Each degree gets a ridge penalty of its own, tuned on the same folds. Without th
 would lose through its variance even where its curvature is real.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import combinations_with_replacement
@@ -120,9 +121,12 @@ class Degrees(NamedTuple):
 
 
 def degree_curve(
-    study: Study, sample: Sample, budget: Budget, with_train: bool = True
+    study: Study, sample: Sample, budgets: Sequence[Budget], with_train: bool = True
 ) -> Degrees | None:
-    """From degree 1 to two past the study's own: an odd function gains nothing from squares."""
+    """From degree 1 to two past the study's own: an odd function gains nothing from squares.
+
+    Where the budgets allow different terms, a degree gets whichever set does best.
+    """
     numbers, polynomial = sample.numbers, study.data.polynomial
     own_terms = list(polynomial.terms) if polynomial else [(j,) for j in range(numbers.shape[1])]
     if not own_terms or (polynomial and len(polynomial.shift) != numbers.shape[1]):
@@ -133,16 +137,25 @@ def degree_curve(
     share = max(study.folds.weights.shape[1] - 1, 1)  # each further class multiplies the cost
     # A long way down from a high degree, every step is not needed.
     degrees = sorted({*range(1, min(own, 10) + 1), *range(max(own - 1, 1), own + 3)})
-    terms, points, complete = own_terms, [], []
+    sets, points, complete = [own_terms] * len(budgets), [], []
     for degree in degrees:
         if degree > own:
-            terms = terms + _new_terms(inputs, ranked, degree, budget, share)
-        used = [term for term in terms if len(term) <= degree]
-        points.append(_tuned(study, sample, inputs, used, budget.alphas, with_train))
+            new = (_new_terms(inputs, ranked, degree, budget, share) for budget in budgets)
+            sets = [terms + more for terms, more in zip(sets, new, strict=True)]
+        tried = {
+            used: _tuned(study, sample, inputs, used, budgets[-1].alphas, with_train)
+            for used in dict.fromkeys(tuple(t for t in terms if len(t) <= degree) for terms in sets)
+        }
+        used = min(tried, key=lambda terms: tried[terms][0] @ tried[terms][2])
+        points.append(tried[used])
         complete.append(degree <= own or len(used) == comb(len(ranked) + degree, degree) - 1)
     notes = ["each degree with its best ridge penalty"]
     notes += [] if sample.whole else [f"on a sample of {len(inputs):,} rows"]
-    notes += [] if all(complete) else ["with powers, and products of the strongest columns only"]
+    notes += (
+        []
+        if all(complete)
+        else ["past some degree with the products of the strongest columns only"]
+    )
     heldout, train, weights = zip(*points, strict=True)
     curve = Curve(
         "degree",
@@ -179,7 +192,12 @@ def _new_terms(
 
 
 def _tuned(
-    study: Study, sample: Sample, inputs: Floats, terms: list[Term], count: int, with_train: bool
+    study: Study,
+    sample: Sample,
+    inputs: Floats,
+    terms: Sequence[Term],
+    count: int,
+    with_train: bool,
 ) -> tuple[Floats, Floats, Floats]:
     """The held-out and training losses, and the splits' weights, at the terms' best penalty."""
     columns = np.empty((len(terms), len(inputs)))

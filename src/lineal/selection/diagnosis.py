@@ -79,7 +79,8 @@ def diagnose(
         x = 1 / (penalty.x * unit) if name == "C" else penalty.x * unit
     penalty, degrees = replace(penalty, label=name, x=x), None
     if expandable and study.data.n_columns <= THOROUGH.columns:
-        degrees = degree_curve(study, draw_sample(study, _sample_size(study, THOROUGH)), THOROUGH)
+        sample = draw_sample(study, _sample_size(study, THOROUGH))
+        degrees = degree_curve(study, sample, [QUICK, THOROUGH])
     evidence = _evidence(study, own, penalty.heldout_losses[:, penalty.current])
     evidence = replace(evidence, penalty=penalty, degrees=degrees, learning=learning_curve(study))
     names = study.data.column_names()
@@ -109,7 +110,7 @@ def quick_diagnosis(cv: CrossValidation, expandable: bool = True) -> Diagnosis:
         tried = study if free or sample is None else on_rows(study, sample.rows, study.settings)
         penalty = penalty_curve(tried, 8, with_train=False)[0]
         evidence = replace(evidence, penalty_is_whole=free)
-    degrees = degree_curve(study, sample, QUICK, False) if sample and expandable else None
+    degrees = degree_curve(study, sample, [QUICK], False) if sample and expandable else None
     return replace(_concluded(replace(evidence, penalty=penalty, degrees=degrees)), degree=None)
 
 

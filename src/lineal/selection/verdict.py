@@ -31,6 +31,7 @@ class Advice(NamedTuple):
     sentence: str
     penalty: float | None = None
     degree: int | None = None
+    partial: bool = False  # only some of the degree's terms were tried
 
 
 @dataclass(frozen=True)
@@ -120,8 +121,13 @@ def _degree_rivals(degrees: Degrees, evidence: Evidence, baseline: float) -> lis
         best = next(i for i, gain in gains if not gain.material)
         degree, gain = int(curve.x[best]), _gain(against, losses[:, best], curve.weights, baseline)
         sentence = f"Use degree {degree}, with a cross-validated penalty."
-        name = f"degree {degree}" + ("" if degrees.complete[best] else " (some of its terms)")
-        return Rival(name, best < current, gain, Advice("degree", sentence, degree=degree))
+        name, partial = f"degree {degree}", not degrees.complete[best]
+        if partial:
+            name += " (some of its terms)"
+            sentence = (
+                f"Add curved terms for the strongest columns, or try degree {degree} in full."
+            )
+        return Rival(name, best < current, gain, Advice("degree", sentence, None, degree, partial))
 
     # A higher degree must beat the best that a penalty or a lower degree can do, or the credit
     # for its own tuned penalty would go to its terms.

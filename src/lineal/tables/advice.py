@@ -17,7 +17,9 @@ def judgement(content: ModelFile, found: Diagnosis) -> Judgement:
     if advice.degree is not None:
         terms = content.recipe.with_degree(advice.degree).numeric_width
         if advice.degree <= MAX_DEGREE and (advice.degree == 1 or terms <= MAX_POLYNOMIAL_TERMS):
-            changes = tuned | {"degree": advice.degree}
+            # All the terms may do worse than the few that were tried; "auto" checks.
+            changes = tuned | {"degree": "auto" if advice.partial else advice.degree}
+            changes = None if changes["degree"] == training.options.get("degree") else changes
         else:
             sentence = (
                 f"Degree {advice.degree} is past the limits; add the curved terms as columns."
