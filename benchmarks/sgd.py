@@ -67,11 +67,12 @@ def race(name, repeats):
     peer, ours = fit(linear_model, None), fit(lineal, None)
     target = peer[1] + SLACK * max(0.0, peer[1] - ours[1])
     peer_seconds, peer_epochs = soonest(linear_model, target, peer[2])
-    our_seconds, our_epochs = soonest(lineal, target, 4 * peer[2])
+    our_seconds, our_epochs = soonest(lineal, target, 2 * peer[2])
     return (
         f"| {name} | {target:.5f} | {peer_seconds:.2f} ({peer_epochs}) "
         f"| {our_seconds:.2f} ({our_epochs}) | {peer_seconds / our_seconds:.1f}x "
-        f"| {peer[1]:.5f} in {peer[0]:.2f} ({peer[2]}) | {ours[1]:.5f} in {ours[0]:.2f} ({ours[2]}) |"
+        f"| {peer[1]:.5f} in {peer[0]:.2f} ({peer[2]}) "
+        f"| {ours[1]:.5f} in {ours[0]:.2f} ({ours[2]}) |"
     )
 
 

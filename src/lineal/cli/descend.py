@@ -131,7 +131,7 @@ def _format(path: str) -> str:
 
 
 def _read(arguments: Namespace) -> "tuple[Dataset, str]":
-    """The table as `lineal fit` encodes it, less each reference level; powers are of raw numbers."""
+    """The table as `lineal fit` encodes it, less reference levels; powers are of raw numbers."""
     import numpy as np
 
     from lineal.data import Dataset, Polynomial
@@ -148,7 +148,9 @@ def _read(arguments: Namespace) -> "tuple[Dataset, str]":
     target = learn_target(survey, roles.target, examples.kinds[roles.target], options)
     kinds = {name: examples.kinds[name] for name in roles.features}
     recipe, set_aside = learn_recipe(survey, kinds, roles.named)
-    filled = [f"Filled {one.missing:,} of {one.column} with its mean." for one in recipe.flagged]
+    filled = [
+        f"Filled {one.missing:,} missing {one.column} with the mean." for one in recipe.flagged
+    ]
     for note in examples.notes + [f"Set aside {a}: {b}." for a, b in set_aside.items()] + filled:
         tell(note)
     rows = with_folds(examples, target, options).dataset(recipe).resident

@@ -118,8 +118,6 @@ class StochasticEstimator(LinearEstimator):
         X = check_features(self, X, reset, strict=True)
         if reset:
             self._single = getattr(X, "dtype", None) == np.float32
-        if self.standardize and not self.fit_intercept and not isinstance(X, np.ndarray):
-            raise InputError("standardize needs fit_intercept=True on sparse or text columns")
         if np.ndim(offset) > 1:
             raise InputError("offset must be one number for each row")
         y, names = self._encode(y, classes, reset), self._column_names()
@@ -165,9 +163,10 @@ class StochasticEstimator(LinearEstimator):
         views = self._problems(rows)
         starts = _starts((len(views), data.n_columns), coef, intercept)
         rows, chosen, held = self._hold_out(rows)
-        full = None if earlier is None else earlier.columns.entries > earlier.columns.rows / 2
-        layout = Layout(rows, chosen, full)
-        columns = Columns.of(data.map(lambda _: rows), layout)
+        layout = Layout(rows.block, chosen)
+        # Several models share one description of the columns, which leaves class weights out.
+        weighed = views[0](rows) if len(views) == 1 else rows
+        columns = Columns.of(data.map(lambda _: weighed), layout)
         columns = columns if earlier is None else earlier.columns.merged(columns)
         objective, schedule = self._objective(columns), self._schedule()
         trainers = self._trainers(earlier, starts, schedule.preconditions(objective, columns))

@@ -1,8 +1,10 @@
 """Stochastic gradient steps over rows that have a dense part, a sparse part, or both.
 
-Each column has its own step size, and the dense part is centred as it is read. The sparse part's
-columns are touched only where a row has an entry, so their penalty arrives in proportionally
-larger instalments (as in Niu, Recht, Ré and Wright, "Hogwild!", 2011).
+Each column has its own step size and centre. The sparse part's coefficients are held as
+``multiplier * (stored + drift * size * centre)``, so that a step costs only the row's entries: the
+decay that they share changes ``multiplier``, and the step's centring changes ``drift`` (Bottou,
+"Stochastic gradient descent tricks", 2012). The rest of a column's penalty comes in instalments,
+larger as it is rarer (Niu, Recht, Ré and Wright, "Hogwild!", 2011).
 """
 
 from typing import Any, NamedTuple
@@ -25,9 +27,10 @@ HINGE, SQUARED_HINGE, PERCEPTRON, MODIFIED_HUBER, LOG = range(4, 9)
 # passive-aggressive rules of Crammer, Dekel, Keshet, Shalev-Shwartz and Singer (2006) say.
 PLAIN, CAPPED, PASSIVE_1, PASSIVE_2 = range(4)
 
-# A column's state. DECAY is its step size times its L2 penalty. TALLY serves averaging: for a
-# dense column the sum of its values, for a sparse one the sum of each change times its lateness.
-COEF, SIZE, DECAY, TALLY = range(4)
+# A column's state. DECAY is its step size times its L2 penalty.
+COEF, SIZE, DECAY, CENTRE = range(4)
+# The same as unsigned offsets into a flat table, which spares a check for each entry.
+_COEF, _SIZE, _DECAY, _CENTRE, _FIELDS = map(np.uint64, range(5))
 # Its limits. PULL is its step size times its L1 penalty; DOWN and UP are what that penalty is
 # still owed in each direction (Tsuruoka, Tsujii and Ananiadou, 2009).
 PULL, DOWN, UP, LOWER, UPPER = range(5)
@@ -53,9 +56,11 @@ class State(NamedTuple):
 
     dense: Floats  # the intercept is its last column
     dense_limits: Floats
-    centre: Floats
+    dense_sums: Floats  # of each coefficient, over the rows that are averaged
     sparse: Floats
     sparse_limits: Floats
+    sparse_sums: Floats
+    shared_decay: float  # zero if there are limits or averaging
 
 
 class Rule(NamedTuple):
@@ -148,18 +153,37 @@ def _limit(coef: float, down: float, up: float, lower: float, upper: float) -> f
     return lower if pulled < lower else upper if pulled > upper else pulled
 
 
+@helper
+def _fold(table: Floats, multiplier: float, drift: float) -> tuple[float, float]:
+    """Store the sparse coefficients plainly. Returns centre @ coef and centre @ (size * centre)."""
+    at_centre = centre_norm = 0.0
+    for j in range(len(table)):
+        direction = table[j, SIZE] * table[j, CENTRE]
+        table[j, COEF] = coef = max(multiplier, 0.0) * (table[j, COEF] + drift * direction)
+        at_centre += table[j, CENTRE] * coef
+        centre_norm += table[j, CENTRE] * direction
+    return at_centre, centre_norm
+
+
 @kernel
 def sweep(rows: Stored, order: Array, rates: Floats, rule: Rule, state: State) -> float:
-    """Step through ``order`` in batches, each with its rate. Returns the sum of the losses met."""
+    """Step through ``order`` in batches, each with its rate. Returns the sum of the losses met.
+
+    It is one function because Numba counts references on every array passed to a helper.
+    """
     X, starts, indices, values, y, weights, offsets = rows
-    dense, dense_limits, centre, sparse, sparse_limits = state
-    width, count, has_sparse = X.shape[1], len(order), len(starts) > 0
+    dense, dense_limits, dense_sums, table, limits, sparse_sums, shared_decay = state
+    width, count, has_sparse, sparse = X.shape[1], len(order), len(starts) > 0, table.reshape(-1)
     moves, total = np.empty(rule.batch_size), 0.0
+    multiplier, drift, drift_sum = 1.0, 0.0, 0.0
+    at_centre, centre_norm = _fold(table, multiplier, drift)
     for batch in range(len(rates)):
         top = batch * rule.batch_size
         stop, rate = min(count, top + rule.batch_size), rates[batch]
+
+        # Each row's slope, with the model as the batch found it.
         for position in range(top, stop):
-            # Shuffled rows defeat the hardware's prefetcher, and waiting would take most of the time.
+            # Shuffled rows defeat the hardware's prefetcher, and the wait would dominate.
             soon = order[min(position + _AHEAD, count - 1)]
             prefetch(y, soon)
             prefetch(weights, soon if len(weights) else 0)
@@ -172,16 +196,21 @@ def sweep(rows: Stored, order: Array, rates: Floats, rule: Rule, state: State) -
                     prefetch(indices, k)
 
             i = uintp(order[position])
-            margin, norm = dense[COEF, width], 0.0
+            margin, norm = dense[COEF, width], centre_norm
             for j in range(width):
-                entry = X[i, j] - centre[j]
+                entry = X[i, j] - dense[CENTRE, j]
                 margin += entry * dense[COEF, j]
                 norm += entry * entry * dense[SIZE, j]
             if has_sparse:
+                product = overlap = 0.0
                 for k in range(starts[i], starts[i + uintp(1)]):
-                    entry, column = np.float64(values[k]), indices[k]
-                    margin += entry * sparse[column, COEF]
-                    norm += entry * entry * sparse[column, SIZE]
+                    entry, at = np.float64(values[k]), indices[k] * _FIELDS
+                    sized = entry * sparse[at + _SIZE]
+                    product += entry * sparse[at + _COEF]
+                    overlap += sized * sparse[at + _CENTRE]
+                    norm += sized * entry
+                margin += multiplier * (product - at_centre + drift * (overlap - centre_norm))
+                norm -= 2 * overlap
             margin += offsets[i] if len(offsets) else 0.0
             norm += dense[SIZE, width] if rule.reach == CAPPED else 0.0
             weight = weights[i] if len(weights) else 1.0
@@ -189,32 +218,44 @@ def sweep(rows: Stored, order: Array, rates: Floats, rule: Rule, state: State) -
             total += weight * value
             moves[position - top] = _move(rule, rate, weight, norm, value, slope)
 
+        # The steps, with the L2 penalty.
         lateness = max(0, top - rule.unaveraged)
+        multiplier *= 1.0 - rate * (stop - top) * shared_decay
+        if multiplier < 1e-100:
+            at_centre, centre_norm = _fold(table, multiplier, drift)
+            multiplier, drift = 1.0, 0.0
         for position in range(top, stop):
             i, move = uintp(order[position]), moves[position - top]
             due = rate * (stop - top) if position == top else 0.0  # the batch shrinks once
             for j in range(width):
                 kept = 1.0 - due * dense[DECAY, j]
                 shrunk = dense[COEF, j] * (kept if kept > 0.0 else 0.0)
-                dense[COEF, j] = shrunk + move * dense[SIZE, j] * (X[i, j] - centre[j])
+                dense[COEF, j] = shrunk + move * dense[SIZE, j] * (X[i, j] - dense[CENTRE, j])
             dense[COEF, width] += move * dense[SIZE, width]
             if not has_sparse:
                 continue
+            move /= multiplier
+            earlier, drift = drift, drift - move
             for k in range(starts[i], starts[i + uintp(1)]):
-                column = indices[k]
-                before, kept = sparse[column, COEF], 1.0 - rate * sparse[column, DECAY]
-                coef = before * (kept if kept > 0.0 else 0.0)
-                coef += move * sparse[column, SIZE] * values[k]
+                column, at = indices[k], indices[k] * _FIELDS
+                size, centre, lost = sparse[at + _SIZE], sparse[at + _CENTRE], sparse[at + _DECAY]
+                lost = rate * lost if rate * lost < 1.0 else 1.0
+                stored = sparse[at + _COEF]
+                change = size * (move * values[k] - lost * earlier * centre) - lost * stored
                 if rule.limited:
-                    pull = rate * sparse_limits[column, PULL]
-                    down, up = sparse_limits[column, DOWN] + pull, sparse_limits[column, UP] + pull
-                    lower, upper = sparse_limits[column, LOWER], sparse_limits[column, UPPER]
+                    coef, pull = (
+                        stored + change + drift * size * centre,
+                        rate * limits[column, PULL],
+                    )
+                    down, up = limits[column, DOWN] + pull, limits[column, UP] + pull
                     paid = _limit(coef, down, up, -np.inf, np.inf) - coef
-                    sparse_limits[column, DOWN], sparse_limits[column, UP] = down + paid, up - paid
-                    coef = _limit(coef, down, up, lower, upper)
-                sparse[column, COEF] = coef
-                if lateness:
-                    sparse[column, TALLY] += lateness * (coef - before)
+                    limits[column, DOWN], limits[column, UP] = down + paid, up - paid
+                    lower, upper = limits[column, LOWER], limits[column, UPPER]
+                    change += _limit(coef, down, up, lower, upper) - coef
+                sparse[at + _COEF] = stored + change
+                at_centre += centre * change
+                if lateness:  # The sum starts from the last value, which these rows never saw.
+                    sparse_sums[column] -= lateness * change
 
         if rule.limited:
             for j in range(width):
@@ -226,8 +267,14 @@ def sweep(rows: Stored, order: Array, rates: Floats, rule: Rule, state: State) -
                 dense[COEF, j] = _limit(coef, down, up, lower, upper)
         if stop > rule.unaveraged:
             averaged = stop - max(top, rule.unaveraged)
+            drift_sum += averaged * drift
             for j in range(width + 1):
-                dense[TALLY, j] += averaged * dense[COEF, j]
+                dense_sums[j] += averaged * dense[COEF, j]
+
+    for j in range(len(table) if count > rule.unaveraged else 0):
+        sparse_sums[j] += (count - rule.unaveraged) * table[j, COEF]
+        sparse_sums[j] += drift_sum * table[j, SIZE] * table[j, CENTRE]
+    _fold(table, multiplier, drift)
     return total
 
 

@@ -14,7 +14,7 @@ from lineal.report.style import COLOURS, DASHES, GREY, axes_or_new, new_axes, sh
 from lineal.solvers.textbook import Descent, DivergenceError
 from lineal.solvers.textbook.cost import Cost
 
-_GRID = 49  # points along each side of a contour plot
+_GRID = 81  # points along each side of a contour plot
 _MARKED = 40  # steps; more markers than this would hide the line
 
 
@@ -60,7 +60,7 @@ def plot_costs(
     epochs = any(run.method == "sgd" for run in finished)
     axes.set_xlabel("step (for sgd, epoch)" if epochs else "step")
     axes.set_ylabel("cost above its minimum" if excess else "cost")
-    axes.legend(frameon=False, fontsize="small")
+    _legend(axes)
     return axes
 
 
@@ -116,12 +116,13 @@ def _draw_paths(axes: Axes, runs: list[Descent], parameters: Sequence[str] | Non
         axes.plot(*path.T, label=run.label, marker=".", markevery=marked, lw=1.2, **_line(index))
     axes.plot(*paths[0][0], "o", color="black", fillstyle="none", label="start")
     axes.plot(*best, "*", color="black", markersize=10, label="optimum")
+    axes.locator_params(nbins=5)
     if reach[0] == reach[1]:  # Only then is each gradient step seen to cross the contours squarely.
         axes.set_aspect("equal")
     axes.set_title(f"{cost.scale} scaling" if cost.scale else "no scaling")
     titles = [names[j] if j == len(names) - 1 else f"coefficient of {names[j]}" for j in pair]
     show_literally(axes.set_xlabel(titles[0]), axes.set_ylabel(titles[1]))
-    axes.legend(fontsize="small")
+    _legend(axes)
 
 
 def _pair(cost: Cost, names: list[str], parameters: Sequence[str] | None) -> list[int]:
@@ -143,6 +144,12 @@ def _surface(cost: Cost, pair: list[int], across: Floats, up: Floats) -> Floats:
         thetas[:, pair[1]] = value
         heights[row] = cost.values(thetas)
     return heights
+
+
+def _legend(axes: Axes) -> None:
+    """Beneath the axes, since the lines may go anywhere within them."""
+    place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0.0), "borderaxespad": 4.5}
+    axes.legend(frameon=False, fontsize="small", ncols=2, **place)
 
 
 def _listed(runs: Any) -> list[Any]:

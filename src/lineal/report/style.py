@@ -14,7 +14,7 @@ COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#0
 GREY = "#6B6B6B"
 DASHES = ("-", "--", "-.", ":")
 
-PANEL = (6.4, 4.2)  # inches
+PANEL = (6.4, 4.8)  # inches
 
 
 def new_axes(count: int = 1) -> list[Axes]:

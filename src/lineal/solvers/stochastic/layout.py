@@ -1,4 +1,4 @@
-"""Rows arranged for the SGD kernel: a dense part that can be centred, and a sparse part."""
+"""Rows arranged for the SGD kernel: a dense part and a sparse part."""
 
 from collections.abc import Iterator
 
@@ -18,40 +18,45 @@ _NOTHING = read_only(np.empty(0))
 
 
 class Layout:
-    """The rows with these numbers, or all. Sparse input is never made dense, but for full columns.
+    """A block's rows with the ``chosen`` numbers, or all of them."""
 
-    A sparse column with entries in most rows may be far from zero, and then only centring lets it
-    be learnt apart from the intercept. Holding it dense at most doubles its entries.
-    """
-
-    def __init__(self, rows: Rows, chosen: Array | None = None, full: Array | None = None) -> None:
-        """``full`` marks sparse columns to hold dense; by default, those that are full here."""
-        self.block = block = rows.block
-        self.chosen = np.arange(block.n_rows) if chosen is None else chosen
-        self.sparse, self.sparse_columns = _sparse_part(block)
-        self.counts = np.full(block.n_columns, float(len(self.chosen)))
+    def __init__(self, block: Block, chosen: Array | None = None) -> None:
+        self.block, self.chosen = block, np.arange(block.n_rows) if chosen is None else chosen
+        self.dense: Block = block
+        self.sparse: SparseBlock | None = None
+        self.dense_columns: Array | slice = slice(None)
+        self.sparse_columns: Array | slice = slice(0)
+        if isinstance(block, JoinedBlock):
+            self.dense, self.sparse = block.dense, block.sparse
+            self.dense_columns, self.sparse_columns = block.places
+        elif isinstance(block, SparseBlock):
+            self.dense, self.sparse = DenseBlock.of(np.empty((block.n_rows, 0))), block
+            self.dense_columns, self.sparse_columns = slice(0), slice(None)
+        self.counts = np.full(block.n_columns, float(len(self.chosen)))  # of stored entries
         if self.sparse is not None:
             found = np.zeros(self.sparse.n_columns)
             tally_columns(self.sparse.starts, self.sparse.indices, self.chosen, found)
             self.counts[self.sparse_columns] = found
-        self.is_dense = self.counts > len(self.chosen) / 2 if full is None else full.copy()
-        always = np.ones(block.n_columns, bool)
-        always[self.sparse_columns] = False
-        self.is_dense |= always
-        self.dense_columns = np.flatnonzero(self.is_dense)
-        self.whole = self._whole(block)
+        self.whole = self._whole()
 
-    def _whole(self, block: Block) -> tuple[Array, ...] | None:
+    def join(self, dense: Floats, sparse: Floats) -> Floats:
+        """Values for the two parts' columns, in the block's order."""
+        out = np.empty((*dense.shape[:-1], self.block.n_columns))
+        out[..., self.dense_columns], out[..., self.sparse_columns] = dense, sparse
+        return out
+
+    def _whole(self) -> tuple[Array, ...] | None:
         """The kernel's arrays for every row, unless they would be a large copy."""
-        sparse = self.sparse
-        if sparse is not None:
-            values = np.ones(len(sparse.indices)) if sparse.values is None else sparse.values
-            dense = np.ascontiguousarray(block.columns(self.dense_columns).to_array())
-            if (dense.astype(values.dtype, copy=False) == dense).all():
-                dense = dense.astype(values.dtype, copy=False)
-            return dense, sparse.starts, sparse.indices, values.astype(dense.dtype, copy=False)
-        in_place = isinstance(block, DenseBlock) and block.to_array().flags.c_contiguous
-        return _dense_only(block) if in_place or block.n_rows * block.n_columns <= _PIECE else None
+        dense, sparse = self.dense, self.sparse
+        if sparse is None:
+            in_place = isinstance(dense, DenseBlock) and dense.to_array().flags.c_contiguous
+            return (
+                _dense_only(dense) if in_place or dense.n_rows * dense.n_columns <= _PIECE else None
+            )
+        values = np.ones(len(sparse.indices)) if sparse.values is None else sparse.values
+        kind = np.float64 if dense.n_columns else values.dtype  # One type, so one compiled kernel.
+        matrix = np.ascontiguousarray(dense.to_array(), kind)
+        return matrix, sparse.starts, sparse.indices, values.astype(kind, copy=False)
 
     def pieces(
         self, rows: Rows, batch_size: int, random: np.random.Generator | None
@@ -72,14 +77,6 @@ class Layout:
             count = piece.block.n_rows
             within = np.arange(count) if random is None else random.permutation(count)
             yield _stored(_dense_only(piece.block), piece), within
-
-
-def _sparse_part(block: Block) -> tuple[SparseBlock | None, Array]:
-    if isinstance(block, JoinedBlock):
-        return block.sparse, block.places[1]
-    if isinstance(block, SparseBlock):
-        return block, np.arange(block.n_columns)
-    return None, np.arange(0)
 
 
 def _dense_only(block: Block) -> tuple[Array, ...]:

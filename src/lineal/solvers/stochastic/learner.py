@@ -10,7 +10,7 @@ from lineal.data import Rows
 from lineal.data.block import read_only
 from lineal.data.threads import checkpoint
 from lineal.kernels import stochastic as kernels
-from lineal.kernels.stochastic import COEF, DOWN, TALLY, UP, Rule, State
+from lineal.kernels.stochastic import COEF, DOWN, UP, Rule, State
 from lineal.objective import Penalty
 from lineal.solvers.stochastic.layout import Layout
 
@@ -31,6 +31,7 @@ REGRESSION_LOSSES = [name for name, (code, _) in LOSSES.items() if code < kernel
 # The L1 penalty's unpaid part keeps noise from reviving a zero. It fades over so many rows, or a
 # coefficient that set off with the wrong sign could not cross zero again.
 _DEBT_MEMORY = 1000
+_MOST_REGROWTH = 0.05  # what one instalment may give back of a shared decay that was too strong
 
 
 class Objective(NamedTuple):
@@ -57,7 +58,7 @@ class Steps(NamedTuple):
 
     rates: Floats  # one for each batch
     sizes: Floats  # one for each column, then the intercept's
-    centre: Floats  # ignored for the columns that the layout holds sparse
+    centre: Floats
     batch_size: int = 1
     reach: int = kernels.PLAIN
 
@@ -86,10 +87,10 @@ class Learner:
         random: np.random.Generator | None,
     ) -> float:
         """Step once through the layout's rows. Returns the mean of the losses met on the way."""
-        count, size = len(layout.chosen), steps.batch_size
-        limited = bool(objective.alpha and objective.penalty.has_l1) or objective.penalty.restricted
-        state = self._spread_out(layout, objective, steps, limited)
+        count, size, penalty = len(layout.chosen), steps.batch_size, objective.penalty
+        limited = bool(objective.alpha and penalty.has_l1) or penalty.restricted
         waiting = max(0, self.average_from - 1 - self.seen) if self.average_from else count
+        state = self._state(layout, objective, steps, limited, waiting < count)
         code, epsilon = LOSSES[objective.loss][0], float(objective.epsilon)
         total, done = 0.0, 0
         for stored, order in layout.pieces(rows, size, random):
@@ -98,69 +99,77 @@ class Learner:
             rates = steps.rates[done // size : -(-(done + len(order)) // size)]
             total += kernels.sweep(stored, order, rates, rule, state)
             done += len(order)
-        self._gather(layout, state, limited, max(0, count - waiting))
-        self._penalise_absent(layout, objective, steps)
-        self.seen += count
+
+        x = np.append(layout.join(state.dense[COEF, :-1], state.sparse[:, COEF]), 0.0)
+        if limited:
+            self.debts = layout.join(
+                state.dense_limits[[DOWN, UP]], state.sparse_limits.T[[DOWN, UP]]
+            )
+        if layout.sparse is not None:
+            self._settle(x[:-1], layout, objective, steps, state.shared_decay, limited)
+        x[-1] = state.dense[COEF, -1] - steps.centre @ x[:-1]
+        if waiting < count:
+            sums = layout.join(state.dense_sums[:-1], state.sparse_sums)
+            self.total = self.total + np.append(sums, state.dense_sums[-1] - steps.centre @ sums)
+            self.averaged += count - waiting
+        self.x, self.seen = x, self.seen + count
         return total / count
 
-    def _spread_out(
-        self, layout: Layout, objective: Objective, steps: Steps, limited: bool
+    def _state(
+        self, layout: Layout, objective: Objective, steps: Steps, limited: bool, averaging: bool
     ) -> State:
-        """The kernel's tables. A column that is held dense is left idle in the sparse ones."""
+        """The kernel's tables."""
         dense, sparse, penalty = layout.dense_columns, layout.sparse_columns, objective.penalty
         sizes, count = steps.sizes[:-1], len(layout.chosen)
-        instalments = np.where(layout.is_dense, 1.0, count / np.maximum(layout.counts, 1.0))
-        due = objective.alpha * sizes * instalments
-        fields = [self.x[:-1], sizes, due * penalty.l2]
-        centre = steps.centre[dense]
-        level = self.x[-1] + centre @ self.x[dense] if objective.fit_intercept else 0.0
-
-        table = np.zeros((4, len(dense) + 1))
-        table[:3, :-1] = [values[dense] for values in fields]
-        table[:2, -1] = level, steps.sizes[-1] * objective.fit_intercept
-        sparse_table = np.zeros((len(sparse), 4))
-        for position, values in enumerate(fields):
-            sparse_table[:, position] = values[sparse]
-        idle = layout.is_dense[sparse]
-        sparse_table[idle] = 0.0
-        if not limited:
-            return State(table, np.empty((0, 0)), centre, sparse_table, np.empty((0, 0)))
-        self.debts = np.broadcast_to(self.debts, (2, len(sizes))) * np.exp(-count / _DEBT_MEMORY)
-        limits = np.vstack([due * penalty.l1, self.debts, penalty.lower, penalty.upper])
-        sparse_limits = np.ascontiguousarray(limits.T[sparse])
-        sparse_limits[idle] = 0.0
-        return State(table, limits.take(dense, axis=1), centre, sparse_table, sparse_limits)
-
-    def _gather(self, layout: Layout, state: State, limited: bool, averaged: int) -> None:
-        def in_order(dense: Floats, sparse: Floats) -> Floats:
-            x = np.empty(len(self.x))
-            x[layout.sparse_columns] = sparse
-            x[layout.dense_columns] = dense[:-1]
-            x[-1] = dense[-1] - state.centre @ dense[:-1]
-            return x
-
-        self.x = in_order(state.dense[COEF], state.sparse[:, COEF])
-        if averaged:
-            sums = averaged * state.sparse[:, COEF] - state.sparse[:, TALLY]
-            self.total = self.total + in_order(state.dense[TALLY], sums)
-            self.averaged += averaged
+        instalments = count / np.maximum(layout.counts, 1.0)
+        decays, shared = objective.alpha * sizes * penalty.l2, 0.0
+        if layout.sparse is not None and layout.sparse.n_columns and not (limited or averaging):
+            # Instalments are noisy, so share all the decay that they can safely make up for.
+            spare = _MOST_REGROWTH / steps.rates.max() / instalments[sparse]
+            shared = float(min(decays[sparse].max(), (decays[sparse] + spare).min()))
+            decays[sparse] -= shared
+        table = np.array([self.x[:-1], sizes, decays * instalments, steps.centre])
+        limits = np.empty((0, len(sizes)))
         if limited:
-            self.debts[:, layout.sparse_columns] = state.sparse_limits[:, [DOWN, UP]].T
-            self.debts[:, layout.dense_columns] = state.dense_limits[[DOWN, UP]]
+            debts = np.broadcast_to(self.debts, (2, len(sizes))) * np.exp(-count / _DEBT_MEMORY)
+            pulls = objective.alpha * sizes * instalments * penalty.l1
+            limits = np.vstack([pulls, debts, penalty.lower, penalty.upper])
+        intercept = np.zeros((4, 1))
+        if objective.fit_intercept:
+            intercept[:2, 0] = self.x[-1] + steps.centre @ self.x[:-1], steps.sizes[-1]
+        dense_table = np.ascontiguousarray(np.hstack([table[:, dense], intercept]))
+        sparse_table = np.ascontiguousarray(table.T[sparse])
+        return State(
+            dense_table,
+            np.ascontiguousarray(limits[:, dense]),
+            np.zeros(dense_table.shape[1]),
+            sparse_table,
+            np.ascontiguousarray(limits.T[sparse]),
+            np.zeros(len(sparse_table)),
+            shared,
+        )
 
-    def _penalise_absent(self, layout: Layout, objective: Objective, steps: Steps) -> None:
-        """A sparse column with no entry in these rows pays the whole epoch's penalty at once."""
-        absent = np.flatnonzero((layout.counts == 0) & ~layout.is_dense & (self.x[:-1] != 0))
-        if len(absent):
-            elapsed = steps.rates.mean() * len(layout.chosen)
-            due, penalty = (
-                objective.alpha * elapsed * steps.sizes[absent],
-                objective.penalty[absent],
-            )
-            shrunk = self.x[absent] * np.exp(-due * penalty.l2)
-            self.x[absent] = penalty.clip(soft_threshold(shrunk, due * penalty.l1))
+    def _settle(
+        self,
+        slopes: Floats,
+        layout: Layout,
+        objective: Objective,
+        steps: Steps,
+        shared_decay: float,
+        limited: bool,
+    ) -> None:
+        """Apply the part of the penalty that the sparse columns' entries did not bring."""
+        absent, penalty = np.flatnonzero(layout.counts == 0), objective.penalty
+        elapsed = steps.rates.mean() * len(layout.chosen)
+        due = objective.alpha * elapsed * steps.sizes[absent]
+        slopes[absent] *= np.exp(elapsed * shared_decay - due * penalty.l2[absent])
+        if limited:  # Centring has moved each column a little since its last entry.
+            self.debts[:, absent] += due * penalty.l1[absent]
+            paid = -np.clip(slopes, -self.debts[1], self.debts[0])
+            self.debts += [paid, -paid]
+            slopes[:] = penalty.clip(slopes + paid)
 
 
 def soft_threshold(x: Floats, amount: Floats) -> Floats:
-    """Move each entry towards zero by ``amount``, stopping there: the L1 penalty's proximal step."""
+    """Move each entry ``amount`` towards zero, stopping there: the L1 penalty's proximal step."""
     return np.asarray(x - np.clip(x, -amount, amount))

@@ -24,6 +24,7 @@ _MOST_COLUMNS = 40
 # A 1/t rate is quick only in directions whose curvature is at least what it assumes, and the noise
 # is inversely proportional to that. It assumes this share of a standardised column's curvature.
 _WEAKEST = 0.03
+_LEVEL = 8  # times as much for the intercept, which centring keeps apart from the columns
 
 
 class Columns(NamedTuple):
@@ -123,7 +124,11 @@ class Schedule:
         spread = np.append(columns.about(centre), 1.0 * objective.fit_intercept)
         assumed = _WEAKEST * terrain.typical if optimal else terrain.steepest
         stiffness = terrain.mean_weight * assumed * spread
+        stiffness[-1] *= _LEVEL if optimal else 1.0
         stiffness[:-1] += objective.alpha * objective.penalty.l2
+        if layout.sparse is not None:  # Sparse columns are centred by a difference of two terms.
+            near = layout.sparse_columns
+            stiffness[:-1][near] += 1e-6 * terrain.mean_weight * assumed * centre[near] ** 2
         if objective.penalty.has_l1:
             # The L1 penalty holds most rare columns at zero, so they need no long steps.
             entry = np.sqrt(spread[:-1] * columns.rows / np.maximum(columns.entries, 1))

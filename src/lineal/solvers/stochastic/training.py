@@ -1,4 +1,4 @@
-"""Epochs of SGD on one model: where to start, when to stop, and how far from the optimum that is."""
+"""Epochs of SGD on one model: where to start, when to stop, and how near the optimum that is."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -107,7 +107,7 @@ class Trainer:
 
     def _centre(self, batch: Batch, objective: Objective) -> Floats:
         centred = self.preconditioned if objective.fit_intercept else batch.centred
-        return np.asarray(batch.columns.mean * (batch.layout.is_dense & centred))
+        return batch.columns.mean * centred
 
     def _steps(self, batch: Batch, objective: Objective, schedule: Schedule) -> Steps:
         common = objective, batch.layout, self.learner.seen, self._centre(batch, objective)

@@ -50,8 +50,8 @@ def _cause(run: Watch, near: float) -> tuple[Cause, str]:
         return _blame_rate(run, safe)
     if rated and run.max_iter >= _CORRELATED:
         return "correlation", (
-            "neither the rate nor the scaling is the cause, but a long, narrow valley, as correlated "
-            "columns or well-separated classes make: use newton or lbfgs, or take more steps"
+            "neither the rate nor the scaling is the cause, but a long, narrow valley, as "
+            "correlated columns or well-separated classes make: use newton, or take more steps"
         )
     return "steps", "neither the rate nor the scaling is the cause: take more steps"
 

@@ -39,7 +39,7 @@ def stochastic_descent(cost: Cost, theta: Floats, watch: Watcher, pace: Pace) ->
     """The same step on each of many shuffled batches. The watcher sees the end of each epoch."""
     rows, problem = cost.data.resident, cost.problem
     assert rows is not None and pace.batch_size is not None
-    layout, logistic = Layout(rows), problem.loss.categorical
+    layout, logistic = Layout(rows.block), problem.loss.categorical
     if rows.weight is not None:
         rows = rows._replace(weight=rows.weight / rows.weight.mean())
     rows = rows._replace(y=2 * rows.y - 1) if logistic else rows
