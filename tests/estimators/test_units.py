@@ -62,6 +62,10 @@ def test_powers_of_calendar_years():
     y = ((years - 1985) / 35) ** 3 + 0.01 * random.normal(size=150)
     for model in (lineal.LassoCV(degree=3), lineal.RidgeCV(degree=3)):
         assert model.fit(X, y).score(X, y) > 0.99
+    # In time order the held-out loss first rises as the penalty falls, and only then drops.
+    X = np.sort(X, axis=0)
+    y = np.sin((X[:, 0] - 1985) / 12) + 0.1 * random.normal(size=150)
+    assert lineal.LassoCV(degree=3).fit(X, y).score(X, y) > 0.95
 
 
 def test_one_positive_in_ten_thousand():

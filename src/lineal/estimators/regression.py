@@ -33,7 +33,7 @@ class Incremental(LeastSquares):
     def _remember(self, fitter: Fitter) -> History | Moments | None:
         if fitter.data.n_columns > _REMEMBERED_COLUMNS:
             return None
-        moments = fitter.problem.moments
+        moments: Moments = fitter.problem.moments
         if self._stable is None or self.rank_ == plain_rank(moments):
             return moments
         # Moments lose what separates nearly dependent columns. Keeping that costs a slow pass.

@@ -126,6 +126,9 @@ class RidgeCV(LeastSquares, Searching):
             factors = next((found for found in curves if found is not None), None)
             if factors is None:
                 break
+            if factors[0] < 1:  # Each round reads the rows, so go all the way at once.
+                needed = np.ceil(np.log10(max(1.0, alphas[0] / weight / reach().low)))
+                factors = 0.1 ** np.arange(1, max(len(factors), needed) + 1)
             more = _decades(factors * alphas[-1 if factors[0] > 1 else 0])
             wider = np.sort(np.concatenate([alphas, more]))
             try:

@@ -21,6 +21,7 @@ class Reach(NamedTuple):
 
     low: float
     high: float
+    cheap: bool  # more alphas cost no pass over the rows
 
     @classmethod
     def of(cls, fitter: Fitter) -> "Reach":
@@ -40,13 +41,13 @@ class Reach(NamedTuple):
             return np.asarray(1 / grip[penalty.movable & (grip > 0) & (grip < np.inf)])
 
         each, known = bites(variances), problem.known_moments
-        low = each.min(initial=np.inf)
+        low, cheap = each.min(initial=np.inf), False
         if problem.totals.rows <= len(variances):
             # The loss ends on a plateau anyway, the exact fit, and a lasso is slow to cross it.
             low = np.median(each) if penalty.has_l1 and len(each) else low
         elif known is not None and len(variances) <= _MAX_COLUMNS:
-            low = bites(variances * _own_shares(known)).min(initial=low)
-        return cls(0.03 * low, each.max(initial=0.0))
+            low, cheap = bites(variances * _own_shares(known)).min(initial=low), True
+        return cls(0.03 * low, each.max(initial=0.0), cheap)
 
 
 def _own_shares(moments: Moments) -> Floats:
@@ -66,9 +67,9 @@ def growth(
 ) -> Floats | None:
     """Factors that carry a falling grid past its last alpha (below 1) or its first (above 1).
 
-    It grows while its edge is best and still gaining. It also crosses a plateau, where the loss is
-    flat only because the grid has not yet met the units of some column. ``upward`` is False for a
-    grid that starts where nothing is selected. ``reach`` may cost a pass, and is called at need.
+    It grows while its edge is best and still gaining. Until it has met the units of every column
+    it also crosses a plateau in the loss, and a hump too where that is cheap. ``upward`` is False
+    for a grid that starts where nothing is selected. ``reach`` may cost a pass, so it is a call.
     """
     if len(alphas) < 2 or alphas[0] > _MAX_SPAN * alphas[-1]:
         return None
@@ -79,7 +80,8 @@ def growth(
     enough = max(_WORTHWHILE * abs(best), _PERFECT * (losses[0] - best))
     if losses[-1] == best and losses[-1 - back] - best > enough:
         return np.asarray(steps)
-    if losses[-1] - best <= _PLATEAU * abs(best) and alphas[-1] > reach().low:
+    flat = losses[-1] - best <= _PLATEAU * abs(best)
+    if alphas[-1] > reach().low and (flat or reach().cheap):
         return np.asarray(steps)
     on_top = upward and losses[0] - best <= 1e-9 * abs(best)
     if on_top and (losses[back] - best > enough or alphas[0] < reach().high):
