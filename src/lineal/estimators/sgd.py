@@ -207,6 +207,9 @@ class SGDClassifier(Classifier, StochasticEstimator):
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any, offset: Any = None) -> Floats:
         """Each class's probability; with several models, theirs scaled to add up to 1."""
+        return self._probabilities(X, offset)
+
+    def _probabilities(self, X: Any, offset: Any) -> Floats:
         scores = self._margins(X, offset)
         scores = np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
         if self.loss == "log_loss":  # In logarithms, since every probability may underflow.
@@ -219,7 +222,7 @@ class SGDClassifier(Classifier, StochasticEstimator):
     def predict_log_proba(self, X: Any, offset: Any = None) -> Floats:
         """The logarithm of ``predict_proba``."""
         with np.errstate(divide="ignore"):
-            return np.asarray(np.log(self.predict_proba(X, offset)))
+            return np.log(self._probabilities(X, offset))
 
     def _encode(self, y: Any, classes: Any, reset: bool) -> Array:
         present, codes = check_labels(self, y)

@@ -64,6 +64,8 @@ class _Progress(NamedTuple):
 class StochasticEstimator(LinearEstimator):
     """Subclasses encode y, and split it into a problem for each row of ``coef_``."""
 
+    t_: float
+
     _passive_loss: ClassVar[str]  # the loss that the passive-aggressive rates are derived for
     _splitter: ClassVar[Any]
     _progress: _Progress | None = None
@@ -114,7 +116,7 @@ class StochasticEstimator(LinearEstimator):
     ) -> Dataset:
         self._check_parameters()
         if reset:
-            vars(self).pop("coef_", None)
+            self.__dict__.pop("coef_", None)
         X = check_features(self, X, reset, strict=True)
         if reset:
             self._single = getattr(X, "dtype", None) == np.float32
@@ -212,7 +214,7 @@ class StochasticEstimator(LinearEstimator):
 
     def _publish(self, trainers: list[Trainer], columns: Columns) -> None:
         x = np.array([trainer.learner.model for trainer in trainers])
-        slopes = x[:, :-1].astype(np.float32 if self._single else np.float64)
+        slopes: Array = x[:, :-1].astype(np.float32 if self._single else np.float64)
         if self.fit_intercept:  # The intercept makes up for the slopes' rounding.
             x[:, -1] += (x[:, :-1] - slopes) @ columns.mean
         x[:, :-1] = slopes

@@ -148,7 +148,11 @@ def _surface(cost: Cost, pair: list[int], across: Floats, up: Floats) -> Floats:
 
 def _legend(axes: Axes) -> None:
     """Beneath the axes, since the lines may go anywhere within them."""
-    place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0.0), "borderaxespad": 4.5}
+    place: dict[str, Any] = {
+        "loc": "upper center",
+        "bbox_to_anchor": (0.5, 0.0),
+        "borderaxespad": 4.5,
+    }
     axes.legend(frameon=False, fontsize="small", ncols=2, **place)
 
 

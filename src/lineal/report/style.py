@@ -1,35 +1,108 @@
 """What every plot shares: its colours, its figure, and users' text shown as they wrote it."""
 
+import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
+from typing import Any
 
 import matplotlib as mpl
 from matplotlib import font_manager
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
 from matplotlib.text import Text
+from matplotlib.ticker import LogLocator, NullLocator
 
 # Okabe and Ito's palette, which people with any common colour blindness can tell apart.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000")
 GREY = "#6B6B6B"
 DASHES = ("-", "--", "-.", ":")
+MARKERS = ("o", "^", "s", "D", "v", "P", "X")
 
-PANEL = (6.4, 4.8)  # inches
+PANEL = (6.4, 4.2)  # inches
 
 
-def new_axes(count: int = 1) -> list[Axes]:
-    """Panels on a new figure, two to a row. It bypasses pyplot, and so needs no display."""
-    across, down = min(count, 2), (count + 1) // 2
-    figure = Figure((PANEL[0] * across, PANEL[1] * down), dpi=120, layout="constrained")
-    panels = [figure.add_subplot(down, across, index + 1) for index in range(count)]
-    for panel in panels:
-        panel.spines[["top", "right"]].set_visible(False)
-    return panels
+class PageFigure(Figure):
+    """A figure whose text a browser will draw, with the fonts of the reader's machine."""
+
+
+def new_axes(count: int = 1, size: tuple[float, float] = PANEL, across: int = 2) -> list[Axes]:
+    """Panels on a new figure. It needs no display, but shows in a notebook or by ``plt.show``."""
+    across, down = min(count, across), -(-count // across)
+    create: Any = Figure
+    if sys.modules.keys() & {"matplotlib.pyplot", "ipykernel"}:
+        from matplotlib.pyplot import figure as create
+    figure = create(figsize=(size[0] * across, size[1] * down), dpi=120, layout="constrained")
+    return [add_panel(figure, down, across, index + 1) for index in range(count)]
+
+
+def add_panel(figure: Figure, *place: int) -> Axes:
+    axes: Axes = figure.add_subplot(*place)
+    axes.spines[["top", "right"]].set_visible(False)
+    return axes
 
 
 def axes_or_new(axes: Axes | None) -> Axes:
     """The caller's axes, or those of a new figure."""
     return new_axes()[0] if axes is None else axes
+
+
+def shortened(text: str, most: int = 30) -> str:
+    """Long names often differ only at their ends, so the middle goes."""
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most + most // 2 :]}"
+
+
+def label_axes(axes: Axes, across: str, up: str) -> Axes:
+    show_literally(axes.set_xlabel(across), axes.set_ylabel(up))
+    return axes
+
+
+def label_ticks(axis: Axis, names: Sequence[str], room: int = 36) -> None:
+    """Names at 0, 1, 2 and so on; slanted, if they need more than ``room`` characters."""
+    axis.set_ticks(range(len(names)), names)
+    show_literally(*(labels := axis.get_ticklabels()))
+    axis.set_ticklabels([label.get_text() for label in labels])  # Or drawing would undo it.
+    if isinstance(axis, XAxis) and len(names) * max(map(len, names)) > room:
+        for label in labels:
+            label.set(rotation=40, horizontalalignment="right", rotation_mode="anchor")
+
+
+def legend(axes: Axes, entries: Sequence[tuple[Any, str]], **options: Any) -> None:
+    """Names are put in afterwards, since Matplotlib hides any that starts with an underscore."""
+    if entries:
+        handles, names = zip(*entries, strict=True)
+        options = {"frameon": False, "fontsize": "small", "handlelength": 1.6} | options
+        texts = axes.legend(handles, ["-"] * len(names), **options).get_texts()
+        for text, name in zip(texts, names, strict=True):
+            text.set_text(name)
+        show_literally(*texts)
+
+
+def _tick(value: float, _: object = None) -> str:
+    text = f"{value + 0.0:,.12g}" if 1e-4 <= abs(value) < 1e12 else f"{value + 0.0:.6g}"
+    return text.replace("-", "−", value < 0)
+
+
+def plain_numbers(axis: Axis) -> None:
+    """Ticks such as 250,000, with no offset or multiplier hidden in a corner."""
+
+    def tick(value: float, _: object) -> str:
+        low, high = axis.get_view_interval()
+        return _tick(value if abs(value) > 1e-9 * abs(high - low) else 0.0)
+
+    axis.set_major_formatter(tick)
+    if isinstance(axis, XAxis) and max(map(abs, axis.get_data_interval())) >= 1e4:
+        axis.axes.locator_params("x", nbins=4)
+
+
+def log_scale(axis: Axis) -> None:
+    (axis.axes.set_xscale if isinstance(axis, XAxis) else axis.axes.set_yscale)("log")
+    low, high = sorted(axis.get_data_interval())
+    narrow = 0 < low < high < 100 * low
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if narrow else (1,), numticks=6))
+    axis.set_major_formatter(_tick)
+    axis.set_minor_locator(NullLocator())
 
 
 def show_literally(*texts: Text) -> None:
@@ -40,8 +113,10 @@ def show_literally(*texts: Text) -> None:
     for text in texts:
         families, shown = list(text.get_fontfamily()), []
         usual = font_manager.findfont(text.get_fontproperties())
+        on_page = isinstance(text.get_figure(root=True), PageFigure)
         for character in text.get_text():
-            if character != "\n" and not _has(usual, character):
+            left = character == "\n" or (on_page and character.isprintable())
+            if not (left or _has(usual, character)):
                 family = _family_with(character) if character.isprintable() else None
                 families += [family] if family else []
                 character = character if family else ascii(character)[1:-1]

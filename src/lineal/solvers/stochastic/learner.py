@@ -10,6 +10,7 @@ from lineal.data import Rows
 from lineal.data.block import read_only
 from lineal.data.threads import checkpoint
 from lineal.kernels import stochastic as kernels
+from lineal.kernels.dense import aligned_zeros
 from lineal.kernels.stochastic import COEF, DOWN, UP, Rule, State
 from lineal.objective import Penalty
 from lineal.solvers.stochastic.layout import Layout
@@ -138,7 +139,8 @@ class Learner:
         if objective.fit_intercept:
             intercept[:2, 0] = self.x[-1] + steps.centre @ self.x[:-1], steps.sizes[-1]
         dense_table = np.ascontiguousarray(np.hstack([table[:, dense], intercept]))
-        sparse_table = np.ascontiguousarray(table.T[sparse])
+        sparse_table = aligned_zeros(table.T[sparse].shape)  # so no column straddles cache lines
+        sparse_table[:] = table.T[sparse]
         return State(
             dense_table,
             np.ascontiguousarray(limits[:, dense]),

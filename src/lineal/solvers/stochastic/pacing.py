@@ -24,7 +24,10 @@ _MOST_COLUMNS = 40
 # A 1/t rate is quick only in directions whose curvature is at least what it assumes, and the noise
 # is inversely proportional to that. It assumes this share of a standardised column's curvature.
 _WEAKEST = 0.03
-_LEVEL = 8  # times as much for the intercept, which centring keeps apart from the columns
+_PATIENCE = 1000  # rows a column, after which it assumes ever less, so that no direction stalls
+# Where the rows bend the loss evenly, centring keeps the intercept apart from the columns, and
+# this many times more curvature can be assumed for it.
+_LEVEL = 10
 
 
 class Columns(NamedTuple):
@@ -61,6 +64,7 @@ class Terrain(NamedTuple):
     steepest: float  # an upper estimate of a row's curvature
     typical: float  # a row's usual curvature
     unit: float  # the size of the margins to be learnt
+    evenness: float = 1.0  # near 1 if all rows bend the loss alike; near 0 if a few do
 
 
 @dataclass(frozen=True)
@@ -122,9 +126,10 @@ class Schedule:
         """Each column's step is inversely proportional to the objective's curvature along it."""
         (t, size), optimal = self._clock(layout, seen), self.learning_rate == "optimal"
         spread = np.append(columns.about(centre), 1.0 * objective.fit_intercept)
-        assumed = _WEAKEST * terrain.typical if optimal else terrain.steepest
+        weakest = _WEAKEST / np.sqrt(1 + seen / (_PATIENCE * len(spread)))
+        assumed = weakest * terrain.typical if optimal else terrain.steepest
         stiffness = terrain.mean_weight * assumed * spread
-        stiffness[-1] *= _LEVEL if optimal else 1.0
+        stiffness[-1] *= 1 + optimal * _LEVEL * terrain.evenness
         stiffness[:-1] += objective.alpha * objective.penalty.l2
         if layout.sparse is not None:  # Sparse columns are centred by a difference of two terms.
             near = layout.sparse_columns

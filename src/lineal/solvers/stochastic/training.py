@@ -123,7 +123,8 @@ class Trainer:
         weight, steepest = self.weight / self.rows, LOSSES[objective.loss][1]
         if objective.classifies:
             # Only the rows near the boundary bend the loss, and their share falls with the loss.
-            return Terrain(weight, steepest, steepest**0.5 * min(1.0, max(self.loss, 1e-4)), 1.0)
+            share = min(1.0, max(self.loss, 1e-4))
+            return Terrain(weight, steepest, steepest**0.5 * share, 1.0, share**2)
         # A loss of bounded slope bends, on average, by that slope over the residuals' width.
         width = max(self.error + objective.epsilon, 1e-9 * self.unit) or 1.0
         if objective.loss == "huber":

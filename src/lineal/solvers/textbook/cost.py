@@ -5,7 +5,7 @@ intercept. Scaling changes the coordinates only, so X is never copied.
 """
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from lineal.objective import Penalty
 from lineal.passes.design import Centring, Predictor
 from lineal.passes.gradient import HessianRequest
 from lineal.solvers.fitter import Fitter
+from lineal.solvers.problem import Problem
 from lineal.solvers.settings import Settings
 from lineal.solvers.stochastic.pacing import largest_eigenvalue
 
@@ -33,25 +34,30 @@ class Optimum(NamedTuple):
 
 
 class Cost:
+    mean: Floats
+    variance: Floats
+    shift: Floats
+    spread: Floats
+
     def __init__(self, data: Dataset, settings: Settings, alpha: float, scale: str | None) -> None:
         self.data, self.settings, self.alpha, self.scale = data, settings, alpha, scale
         self._fitter = Fitter(data, settings)
         problem = self._fitter.problem
         self.mean, self.variance = problem.spread
-        self.shift, self.spread = self._scaling()
-        self.penalty = problem.penalty  # on theta
+        self.shift, self.spread = self._scaling(scale)
+        self.penalty: Penalty = problem.penalty  # on theta
         self.outputs, self.size = problem.outputs, problem.size
-        self.units = np.tile(np.append(self.spread, 1.0), self.outputs)
-        self.problem = replace(problem, centring=Centring.at(self.shift, data.typical))
+        self.units: Floats = np.tile(np.append(self.spread, 1.0), self.outputs)
+        self.problem: Problem = replace(problem, centring=Centring.at(self.shift, data.typical))
 
-    def _scaling(self) -> tuple[Floats, Floats]:
+    def _scaling(self, scale: str | None) -> tuple[Floats, Floats]:
         """A column becomes (x - shift) / spread. Without an intercept a shift would add one."""
-        if self.scale is None:
+        if scale is None:
             return np.zeros(len(self.mean)), np.ones(len(self.mean))
         shift, spread = self.mean, np.sqrt(self.variance)
-        if self.scale != "standard":
+        if scale != "standard":
             extremes = np.vstack(self.data.reduce(_extremes))
-            shift = extremes.min(axis=0) if self.scale == "minmax" else shift
+            shift = extremes.min(axis=0) if scale == "minmax" else shift
             spread = np.ptp(extremes, axis=0)
         return shift * self.settings.fit_intercept, np.where(spread > 0, spread, 1.0)
 
@@ -99,7 +105,7 @@ class Cost:
 
         def product(vector: Floats) -> Floats:
             predictor = Predictor((vector * factors)[None, None], self.problem.centring)
-            return factors * self.data.reduce(_SecondMoments(predictor))
+            return np.asarray(factors * self.data.reduce(partial(_second_moments, predictor)))
 
         value = largest_eigenvalue(product, count, tolerance=1e-4) / self.problem.totals.weight
         return _STEEPEST[self.settings.family] * value
@@ -139,17 +145,12 @@ class Cost:
         return max(0.0, value - self.optimum.cost) / max(self.optimum.cost, self._floor)
 
 
-class _SecondMoments(NamedTuple):
+def _second_moments(predictor: Predictor, rows: Rows) -> Floats:
     """The design's Gram matrix times one vector."""
-
-    predictor: Predictor
-
-    def __call__(self, rows: Rows) -> Floats:
-        total = np.zeros(rows.block.n_columns + 1)
-        for tile in self.predictor.tiles(rows):
-            margins = tile.margins[0] * tile.rows.weights
-            total += Centring(tile.rest).pull_back(tile.block, margins)[0]
-        return total
+    total = np.zeros(rows.block.n_columns + 1)
+    for tile in predictor.tiles(rows):
+        total += Centring(tile.rest).pull_back(tile.block, tile.margins[0] * tile.rows.weights)[0]
+    return total
 
 
 def _extremes(rows: Rows) -> list[Floats]:
