@@ -16,11 +16,13 @@ PEERS = PROJECT / ".peers"
 PACKAGES = {
     "python": ["scikit-learn>=1.9", "scikit-learn-intelex", "glum", "skglm", "celer"],
     "adelie": ["adelie", "numpy<2"],
+    "dask-ml": ["dask-ml"],
 }
 PROGRAMS = {
     "lineal": Path(sys.executable),
     "python": PEERS / "python" / "bin" / "python",
     "adelie": PEERS / "adelie" / "bin" / "python",
+    "dask-ml": PEERS / "dask-ml" / "bin" / "python",
     "r": PEERS / "r" / "bin" / "Rscript",
 }
 

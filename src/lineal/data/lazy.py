@@ -238,7 +238,9 @@ def _unless_empty(function: Callable[..., Array], empty: Array, X: Any, *others:
 def as_array(values: Any) -> Any:
     if not is_lazy(values):
         return None if values is None else np.asarray(values)
-    array = values.to_dask_array() if hasattr(values, "to_dask_array") else values
+    array = values
+    if hasattr(values, "map_partitions"):
+        array = values.map_partitions(np.asarray, meta=np.asarray(values._meta))
     if array.ndim != 2 or array.numblocks[1] == 1:
         return array
     return array.rechunk({1: -1})
