@@ -56,11 +56,11 @@ def coefficient_table(content: ModelFile) -> pl.DataFrame:
     kept[[1 + index for index in recipe.references()]] = False
     importance, steps = column_importance(content), [readable_step(one) for one in recipe.numbers]
     # In a polynomial no term can be raised by itself.
-    steps = [*(steps if recipe.degree == 1 else []), *[None] * recipe.width][: recipe.width]
+    per = [*(steps if recipe.degree == 1 else []), *[None] * recipe.width][: recipe.width]
     terms = pl.DataFrame(
         {
             "term": ["(intercept)", *recipe.terms()],
-            "per": pl.Series([None, *steps], dtype=pl.Float64),
+            "per": pl.Series([None, *per], dtype=pl.Float64),
             "importance": pl.Series([None, *map(importance.get, columns)], dtype=pl.Float64),
             "column": pl.Series([None, *columns], dtype=pl.String),
             "reference": pl.Series([None, *references], dtype=pl.String),
