@@ -42,7 +42,8 @@ def test_unpenalised_errors_are_statsmodels(options):
     )
     assert_allclose(terms["p_value"], theirs.pvalues, rtol=1e-6)
     assert_allclose(terms.select("lower", "upper"), theirs.conf_int(), rtol=1e-7)
-    theirs._results.df_resid = 39 if "group" in options else theirs.df_resid  # clusters, less one
+    assert theirs.scale  # is cached before the intervals take the clusters' degrees of freedom
+    theirs._results.df_resid = 39 if "group" in options else theirs.df_resid
     frame = theirs.get_prediction(design(terms["term"]), weights=np.mean(weights)).summary_frame(
         0.2
     )

@@ -77,7 +77,7 @@ def study_of(
     if not isinstance(estimator, ExactEstimator):
         raise InputError(
             f"diagnose takes one of lineal's exact estimators, not {type(estimator).__name__}; "
-            "import the class from lineal, and for a pipeline use its degree= and standardize="
+            "use a class such as lineal.Ridge, whose degree= and standardize= replace a pipeline"
         )
     if not (isinstance(seed, Integral) and 0 <= seed < 2**32):
         raise InputError(f"seed must be a whole number of 0 or more, not {seed!r}")

@@ -121,9 +121,8 @@ class Basis:
 
     @property
     def row_cost(self) -> float:
-        return (
-            (self.base.data.size.product_cost + self.base.data.n_rows * self.size) * self.size / 8
-        )
+        size = self.base.data.size
+        return float((size.product_cost + size.n_rows * self.size) * self.size / 8)
 
     def _in_base(self, points: Floats) -> Floats:
         shaped = points.reshape(self.contrasts.shape[1], self.directions.shape[1], -1)

@@ -253,7 +253,7 @@ def _sandwich(
         rows = data.resident
         if rows is None:
             raise Unavailable("clustered errors need the rows in memory; use a sample of clusters")
-        groups = np.count_nonzero(np.bincount(request.clusters, rows.weights))
+        groups = int(np.count_nonzero(np.bincount(request.clusters, rows.weights)))
         if groups < 2:
             raise Unavailable("clustered errors need 2 or more clusters; leave cluster out")
         meat = cluster_meat(reader, rows, request.clusters)
@@ -266,4 +266,4 @@ def _sandwich(
         meat = data.reduce(task, basis.row_cost)
         meat *= count / max(count - basis.size, 1) if form == "HC1" else 1
     values, vectors = np.linalg.eigh(root.T @ meat @ root)
-    return root @ (vectors * np.sqrt(np.maximum(values, 0.0))), groups and int(groups)
+    return root @ (vectors * np.sqrt(np.maximum(values, 0.0))), groups

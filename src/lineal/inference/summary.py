@@ -72,7 +72,7 @@ class Inference:
         if outputs > 1:
             labels["class"] = [one for one in self._classes() for _ in order]
         numbers = {name: values[:, order].ravel() for name, values in columns.items()}
-        aliased = np.tile(estimate.basis.null.any(axis=1)[order], outputs)
+        aliased = np.tile(np.any(estimate.basis.null[order], axis=1), outputs)
         table = pl.DataFrame({**labels, **numbers, "aliased": aliased}, nan_to_null=True)
         return table.with_columns(method=pl.lit(self.method))
 

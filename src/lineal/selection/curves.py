@@ -100,6 +100,10 @@ class Losses(NamedTuple):
     train: Floats
     paths: list[Path]
 
+    def then(self, more: "Losses") -> "Losses":
+        heldout = np.hstack([self.heldout, more.heldout])
+        return Losses(heldout, np.hstack([self.train, more.train]), more.paths)
+
 
 @dataclass
 class Study:
@@ -165,14 +169,13 @@ class Study:
             means = np.average(found.heldout, axis=0, weights=self.weights)
             if means[-1] > _TURNED * means.min():
                 break
-            more = self.losses(np.array([alpha]), with_train, found.paths)
-            heldout, train = (np.hstack([found[side], more[side]]) for side in (0, 1))
-            found = Losses(heldout, train, more.paths)
+            found = found.then(self.losses(np.array([alpha]), with_train, found.paths))
         return found
 
     def path(self, alphas: Floats) -> Path:
         """The fits to all the rows."""
-        return self.folds.fitter(self.everything).path(alphas)
+        fitter: Fitter = self.folds.fitter(self.everything)
+        return fitter.path(alphas)
 
     def validation(self) -> CrossValidation:
         """The cross-validation of the study's own alpha."""
@@ -220,10 +223,8 @@ def penalty_curve(study: Study, alphas: Any = 25, with_train: bool = True) -> tu
     grid = _grid(study, alphas) if np.ndim(alphas) == 0 else np.asarray(alphas, np.float64)
     grid = np.unique(np.append(grid[grid > 0], own.alpha))[::-1]
     least = int((grid > own.alpha).sum()) + 3 if np.ndim(alphas) == 0 and own.alpha else len(grid)
-    parts = [study.losses_to_the_turn(grid[grid > 0], least, with_train)]
-    if own.alpha == 0:
-        parts.append(own.losses(grid[-1:], with_train))
-    heldout, train = (np.hstack([part[side] for part in parts]) for side in (0, 1))
+    found = study.losses_to_the_turn(grid[grid > 0], least, with_train)
+    heldout, train, _ = found if own.alpha else found.then(own.losses(grid[-1:], with_train))
     grid, current = grid[: heldout.shape[1]], int(np.argmax(grid == own.alpha))
     return Curve("alpha", grid, heldout, train, study.weights, current, note), study
 

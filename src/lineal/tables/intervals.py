@@ -87,5 +87,5 @@ class Intervals:
             if (unseen := codes == UNSEEN).any():
                 effects = level_effects(category, self.coef[span])
                 spread = np.sqrt(category.shares)[:, None] * (effects[:-1] - effects[-1])
-                extra.append(unseen[:, None, None] * np.linalg.qr(spread, mode="r").T)
+                extra.append(unseen[:, None, None] * np.transpose(np.linalg.qr(spread, mode="r")))
         return extra

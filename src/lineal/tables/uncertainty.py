@@ -42,8 +42,8 @@ class Noise(Record, frozen=True):
 
     @classmethod
     def of(cls, factor: Floats) -> "Noise":
-        lower = np.linalg.qr(factor.T, mode="r").T
-        entries = lower[np.tri(*lower.shape, dtype=bool)]
+        lower = np.transpose(np.linalg.qr(factor.T, mode="r"))
+        entries = lower[np.tri(*lower.shape, dtype=np.bool_)]
         return cls(lower.shape[1], entries.astype("<f8").tobytes())
 
     def matrix(self, rows: int) -> Floats:
