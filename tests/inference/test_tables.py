@@ -96,6 +96,20 @@ def test_the_rarest_level_has_the_widest_interval(target, options):
     assert terms.filter(column="city").sort("std_error")["rows"][-1] == 5
 
 
+@pytest.mark.parametrize(
+    ("target", "options"),
+    [("spend", {"weight": "weight"}), ("churn", {"firth": True}), ("tier", {"degree": 2})],
+)
+def test_streamed_rows_give_the_same_errors_and_verdict(monkeypatch, tmp_path, target, options):
+    TABLE.write_parquet(file := tmp_path / "rows.parquet")
+    resident = lineal.fit(file, target, features=FEATURES, **options)
+    verdict = resident.diagnose(file).verdict
+    monkeypatch.setenv("LINEAL_RESIDENT_MB", "0")
+    streamed = lineal.fit(file, target, features=FEATURES, **options)
+    assert_allclose(*(one.coefficients()["std_error"] for one in (streamed, resident)), rtol=1e-3)
+    assert streamed.diagnose(file).verdict == verdict
+
+
 def test_importance_is_the_spread_of_a_columns_part_in_any_units():
     for degree in (1, 2):
         model = fitted("spend", features=FEATURES, degree=degree)

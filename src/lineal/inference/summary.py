@@ -33,8 +33,10 @@ class Inference:
 
     def __repr__(self) -> str:
         lines = [f"{self.level:.4g} intervals; {self.method}"]
-        with pl.Config(tbl_rows=60, tbl_cols=-1, tbl_hide_dataframe_shape=True, fmt_float="mixed"):
-            lines.append(str(self.table.drop("method", "odds_lower", "odds_upper", strict=False)))
+        shown = self.table.drop("method", "aliased", "odds_lower", "odds_upper", strict=False)
+        plain: Any = {"tbl_hide_dataframe_shape": True, "tbl_hide_column_data_types": True}
+        with pl.Config(tbl_rows=60, tbl_cols=-1, tbl_width_chars=200, **plain):
+            lines.append(str(shown))
         lines += [f"{name}: {value:.6g}" for name, value in self.statistics.items()]
         return "\n".join(lines + [f"aliased: {', '.join(names)}" for names in self.aliased])
 
