@@ -13,7 +13,8 @@ from polars.testing import assert_frame_equal
 
 import lineal
 from lineal.cli import main
-from lineal.cli.terminal import number, table, width_of
+from lineal.cli.terminal import table, width_of
+from lineal.tables.names import number
 from tests.tables.samples import EXAMPLES, mixed
 
 CREDIT = EXAMPLES / "credit.csv"

@@ -1,12 +1,13 @@
 """A model's coefficients as text: readable effects with their intervals, column by column."""
 
 import math
-from typing import Any
 
 import polars as pl
 
-from lineal.cli.terminal import heading, line_width, number, on_the_point, paragraph, table
+from lineal.cli.terminal import heading, line_width, on_the_point, paragraph, table
 from lineal.tables.model import Model
+from lineal.tables.names import number
+from lineal.tables.wording import odds_ratio_text, p_value_text, term_label
 
 _BAR = 8
 _STATISTICS = {
@@ -53,22 +54,8 @@ def coefficient_lines(model: Model, most: int | None) -> list[str]:
     return lines + (_details(model) if most is None else [])
 
 
-def _label(row: dict[str, Any]) -> str:
-    if row["reference"] is not None:
-        return f"{row['term']} (vs {row['reference']})"
-    step = row["per"]
-    return str(row["term"]) if step in (None, 1) else f"{row['term']} (per {number(step, 1)})"
-
-
-def _odds_ratio(log_odds: float) -> str:
-    """Enough digits to tell a ratio from 1."""
-    if abs(log_odds) > 27:
-        return "over 1e12" if log_odds > 0 else "0"
-    return number(math.exp(log_odds), 3 if abs(log_odds) > 0.02 or not log_odds else 4)
-
-
 def _by_term(terms: pl.DataFrame, odds: bool) -> list[str]:
-    shown = _odds_ratio if odds else lambda value: number(value, 3)
+    shown = odds_ratio_text if odds else lambda value: number(value, 3)
     largest, seen = max(terms["importance"].drop_nulls(), default=0) or 1, {None}
     rows, effects = [], []
     for row in terms.iter_rows(named=True):
@@ -81,7 +68,7 @@ def _by_term(terms: pl.DataFrame, odds: bool) -> list[str]:
         if not (odds and row["size"] is None):  # the odds where every column is zero say nothing
             effects.append(shown(row["effect"]) if odds else number(row["effect"]))
             rows.append(
-                (_label(row), interval, f"{row['rows'] or '':{',' * bool(row['rows'])}}", bar)
+                (term_label(row), interval, f"{row['rows'] or '':{',' * bool(row['rows'])}}", bar)
             )
     labels, intervals, counts, bars = zip(*rows, strict=True) if rows else ((),) * 4
     columns = [
@@ -98,7 +85,7 @@ def _by_term(terms: pl.DataFrame, odds: bool) -> list[str]:
 def _by_class(terms: pl.DataFrame, labels: list[str]) -> list[str]:
     """A column for each class, in as many tables as the line's width calls for."""
     values = terms["effect"].to_numpy().reshape(-1, len(labels)).T
-    names = ["term", *map(_label, terms.gather_every(len(labels)).iter_rows(named=True))]
+    names = ["term", *map(term_label, terms.gather_every(len(labels)).iter_rows(named=True))]
     columns = [
         [label, *on_the_point([number(float(value)) for value in column])]
         for label, column in zip(labels, values, strict=True)
@@ -120,7 +107,7 @@ def _details(model: Model) -> list[str]:
         if name in terms.columns and terms[name].count():
             columns.append([title, *on_the_point([number(value) for value in terms[name]])])
     if "p_value" in terms.columns:
-        columns.append(["p-value", *map(_p_value, terms["p_value"])])
+        columns.append(["p-value", *map(p_value_text, terms["p_value"])])
     lines = heading(
         "Coefficients", "for one unit" + (f"; errors: {errors.method}" if errors else "")
     )
@@ -130,7 +117,3 @@ def _details(model: Model) -> list[str]:
         f"{title} {number(known[name], 5)}" for name, title in _STATISTICS.items() if name in known
     ]
     return lines + (paragraph("On the training rows: " + "; ".join(facts)) if facts else [])
-
-
-def _p_value(value: float | None) -> str:
-    return "" if value is None else f"{value:.4f}" if value >= 1e-4 else "<0.0001"

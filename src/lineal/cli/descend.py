@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lineal.cli.arguments import add_data, add_json
-from lineal.cli.terminal import heading, number, paragraph, print_json, table, tell
+from lineal.cli.terminal import heading, paragraph, print_json, table, tell
 from lineal.errors import InputError
+from lineal.tables.names import number
 
 if TYPE_CHECKING:
     from lineal.data import Dataset

@@ -4,7 +4,8 @@ from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
 from lineal.cli.arguments import add_data, add_json, add_model
-from lineal.cli.terminal import harmless, heading, number, paragraph, print_json, table
+from lineal.cli.terminal import harmless, heading, paragraph, print_json, table
+from lineal.tables.names import number
 
 if TYPE_CHECKING:
     from lineal.selection.curves import Curve

@@ -1,7 +1,6 @@
 """Putting text on a terminal: aligned, readable, and unable to send it commands."""
 
 import json
-import math
 import os
 import shutil
 import sys
@@ -82,17 +81,6 @@ def _fit(text: str, width: int, side: str) -> str:
             head, tail = (head[:-1], tail) if len(head) > len(tail) else (head, tail[1:])
     padding = " " * (width - width_of(text))
     return text + padding if side == "<" else padding + text
-
-
-def number(value: float | None, digits: int = 4) -> str:
-    """A number to some significant digits, with an exponent only where it is extreme."""
-    if value is None:
-        return ""
-    if value == 0:
-        return "0"
-    if not 1e-5 <= abs(value) < 1e12:
-        return f"{value:.{digits - 1}e}"
-    return f"{value:,.{max(digits - 1 - math.floor(math.log10(abs(value))), 0)}f}"
 
 
 def on_the_point(numbers: Sequence[str]) -> list[str]:

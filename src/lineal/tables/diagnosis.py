@@ -15,6 +15,13 @@ from lineal.tables.model_file import ModelFile
 
 def diagnose_model(content: ModelFile, source: Any, **reading: str | None) -> Diagnosis:
     """Refit the model's settings to parts of ``source``, and judge them."""
+    return judged_study(content, source, **reading)[0]
+
+
+def judged_study(
+    content: ModelFile, source: Any, **reading: str | None
+) -> tuple[Diagnosis, Study, list[str]]:
+    """The diagnosis, with the rows and folds behind it and the files that they came from."""
     problem, training = problem_of(content, source, **reading), content.training
     fitter = FirthFitter if training.options.get("firth") else Fitter
     study = Study(problem.data, problem.settings, training.alpha, problem.splits, fitter=fitter)
@@ -25,4 +32,4 @@ def diagnose_model(content: ModelFile, source: Any, **reading: str | None) -> Di
     metric = found.metric + (f" of log {content.target.column}" if content.target.log else "")
     evidence = [sentence.replace(found.metric, metric, 1) for sentence in found.evidence]
     words = {"next_step": judged.next_step, "command": command or None, "metric": metric}
-    return replace(found, evidence=evidence, **words)  # type: ignore[arg-type]
+    return replace(found, evidence=evidence, **words), study, files  # type: ignore[arg-type]

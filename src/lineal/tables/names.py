@@ -1,5 +1,6 @@
-"""Names of columns and terms: as users give them, and as messages show them."""
+"""Names of columns and terms as users give them; names and numbers as messages show them."""
 
+import math
 from collections.abc import Collection, Iterable
 from typing import TypeAlias
 
@@ -42,3 +43,14 @@ def listed(names: list[str], most: int = 5) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    """A number to some significant digits, with an exponent only where it is extreme."""
+    if value is None:
+        return ""
+    if value == 0:
+        return "0"
+    if not 1e-5 <= abs(value) < 1e12:
+        return f"{value:.{digits - 1}e}"
+    return f"{value:,.{max(digits - 1 - math.floor(math.log10(abs(value))), 0)}f}"
