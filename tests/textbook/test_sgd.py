@@ -231,3 +231,13 @@ def test_the_gap_says_how_far_a_fit_got(houses):
     assert model.fit(X, y).converged_ and model.n_iter_ < 9
     with pytest.raises(InputError, match="diverged"):
         SGDRegressor(precondition=False).fit(X, y)
+
+
+def test_a_stall_in_a_narrow_valley_is_not_called_convergence():
+    years = np.arange(1900.0, 2100.0)[:, None]
+    y = (years[:, 0] - 2000) ** 2 + np.random.default_rng(0).normal(0, 500, 200)
+    with pytest.warns(lineal.ConvergenceWarning, match="stalled"):
+        model = SGDRegressor(degree=2, penalty=None, random_state=0).fit(years, y)
+    best = lineal.LinearRegression(degree=2).fit(years, y).score(years, y)
+    assert model.gap_ == pytest.approx(1 - (1 - best) / (1 - model.score(years, y)), rel=1e-4)
+    assert not model.converged_

@@ -134,10 +134,14 @@ class StochasticEstimator(LinearEstimator):
             intercept = self.intercept_ if intercept is None else intercept
         data = self._dataset(X, y, None, sample_weight, offset, reset=True)
         stopping = Stopping(int(self.max_iter), self.tol, int(self.n_iter_no_change))
-        stalled = self._train(data, None, stopping, coef, intercept, whole=True)
+        stalled, far = self._train(data, None, stopping, coef, intercept, whole=True)
+        left = f"About {self.gap_:.1%} of the objective could still be removed"
         if self.tol is not None and not stalled:
             message = "Maximum number of iteration reached before convergence. Consider increasing"
-            announce([f"{message} max_iter to improve the fit. The gap is about {self.gap_:.1%}."])
+            announce([f"{message} max_iter to improve the fit. {left}."])
+        elif self.tol is not None and far and not self.early_stopping:
+            remedy = "lower tol, or for nearly dependent columns use Ridge or ElasticNet"
+            announce([f"SGD stalled far from the optimum. {left}; {remedy}."])
 
     def _partial_fit(self, X: Any, y: Any, classes: Any, sample_weight: Any, offset: Any) -> None:
         if self.early_stopping:
@@ -155,10 +159,11 @@ class StochasticEstimator(LinearEstimator):
         coef: Any = None,
         intercept: Any = None,
         whole: bool = False,
-    ) -> bool:
-        """Run the epochs and set the attributes. Returns whether every model stopped improving.
+    ) -> tuple[bool, bool]:
+        """Run the epochs and set the attributes.
 
-        Only the ``whole`` data can show how far the optimum is.
+        Returns whether every model stopped improving, and whether one is far from its optimum,
+        which only the ``whole`` data can show.
         """
         rows = data.resident
         assert rows is not None
@@ -173,7 +178,7 @@ class StochasticEstimator(LinearEstimator):
         objective, schedule = self._objective(columns), self._schedule()
         trainers = self._trainers(earlier, starts, schedule.preconditions(objective, columns))
 
-        def train(k: int) -> tuple[int, bool, float]:
+        def train(k: int) -> tuple[int, bool, float, bool]:
             batch = Batch(layout, views[k](rows), columns, bool(self.standardize))
             if earlier is None:
                 trainers[k].start(batch, objective, choose_level=intercept is None)
@@ -181,19 +186,19 @@ class StochasticEstimator(LinearEstimator):
             rule = stopping._replace(score=score, report=_report if self.verbose else None)
             with np.errstate(all="ignore"):
                 epochs, stalled = trainers[k].train(batch, objective, schedule, rule)
-                gap = trainers[k].estimate_gap(batch, objective) if whole else np.nan
-            return epochs, stalled, gap
+                gap = trainers[k].gap(batch, objective) if whole else (np.nan, False)
+            return epochs, stalled, *gap
 
         threads = getattr(self, "n_jobs", None) or 0
         threads = 1 if data.size.product_cost < _THREADED or self.verbose else threads
         with limit_threads(threads if threads > 0 else None):
-            epochs, stalled, gaps = zip(*run_each(train, range(len(views))), strict=True)
+            epochs, stalled, gaps, far = zip(*run_each(train, range(len(views))), strict=True)
         self.n_iter_, self.gap_ = max(epochs), max(gaps)
         self.converged_ = bool(self.gap_ <= (self.tol or _USUAL_TOL))
         self.t_ = (1.0 if earlier is None else self.t_) + self.n_iter_ * data.n_rows
         self._polynomial = data.polynomial
         self._publish(trainers, columns)
-        return all(stalled)
+        return all(stalled), any(far)
 
     def _trainers(
         self, earlier: _Progress | None, starts: Floats, preconditioned: bool

@@ -2,21 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from lineal.arrays import Floats
-from lineal.data import Dataset, Rows
+from lineal.data import Rows
 from lineal.data.rows import spread_evenly
 from lineal.errors import InputError
 from lineal.passes.design import Centring, Predictor
+from lineal.solvers.stochastic.gap import estimate_excess
 from lineal.solvers.stochastic.layout import Layout
-from lineal.solvers.stochastic.learner import LOSSES, Learner, Objective, Steps, soft_threshold
+from lineal.solvers.stochastic.learner import LOSSES, Learner, Objective, Steps
 from lineal.solvers.stochastic.pacing import Columns, Schedule, Terrain
 
 _MEMORY = 200  # rows over which the running loss and error forget
+_SERIOUS = 0.1  # of the loss without features
 _SMALLEST_RATE = 1e-6  # where the adaptive schedule ends
 
 
@@ -133,39 +134,19 @@ class Trainer:
             steepest = 1 / width
         return Terrain(weight, steepest, steepest, self.unit or 1.0)
 
-    def estimate_gap(self, batch: Batch, objective: Objective) -> float:
-        """The objective's relative excess over its minimum, by a Newton step for each column.
-
-        An estimate: it takes the columns to be uncorrelated, and their curvature from the terrain.
-        """
-        x, count, penalty = self.learner.model, len(batch.layout.chosen), objective.penalty
-        centre = batch.columns.mean * (objective.fit_intercept or batch.centred)
-        point = np.append(x[:-1], x[-1] + centre @ x[:-1])
-        data = Dataset.of_rows(batch.rows)
-        predictor = Predictor(point[None, None], Centring.at(centre, data.typical))
-        loss, gradient = data.reduce(partial(_loss_and_gradient, objective, predictor))
-        terrain, slopes, gradient = self._terrain(objective), x[:-1], gradient / count
+    def gap(self, batch: Batch, objective: Objective) -> tuple[float, bool]:
+        """The estimated share of the objective that is avoidable, and whether that is serious."""
+        terrain = self._terrain(objective)
         bend = terrain.mean_weight * min(terrain.steepest, terrain.typical)
-        pull = gradient[:-1] + objective.alpha * penalty.l2 * slopes
-        bends = bend * batch.columns.about(centre) + objective.alpha * penalty.l2
-        sizes = np.divide(1.0, bends, out=np.zeros(len(bends)), where=bends > 0)
-        l1 = objective.alpha * penalty.l1
-        best = penalty.clip(soft_threshold(slopes - sizes * pull, sizes * l1))
-        step = best - slopes
-        gain = l1 @ (np.abs(slopes) - np.abs(best)) - step @ (pull + bends * step / 2)
-        gain += objective.fit_intercept * gradient[-1] ** 2 / (2 * bend)
-        value = loss / count + objective.alpha * float(penalty.value(slopes))
-        return max(0.0, min(float(gain), value)) / value if value > 0 else 0.0
-
-
-def _loss_and_gradient(
-    objective: Objective, predictor: Predictor, rows: Rows
-) -> tuple[float, Floats]:
-    loss, gradient = 0.0, np.zeros(rows.block.n_columns + 1)
-    for tile in predictor.tiles(rows):
-        loss += objective.total_loss(tile.margins[0, 0], tile.rows.y, tile.rows.weights)
-        gradient += Centring(tile.rest).pull_back(tile.block, tile.margins[0])[0]
-    return loss, gradient
+        centre = batch.columns.mean * (objective.fit_intercept or batch.centred)
+        count, spread = len(batch.layout.chosen), batch.columns.about(centre)
+        value, excess = estimate_excess(
+            batch.rows, count, objective, self.learner.model, centre, spread, bend
+        )
+        # Only the squared error's curvature is known well enough to raise an alarm on.
+        exact = objective.loss == "squared_error"
+        serious = exact and excess > _SERIOUS * _baseline(batch, objective)
+        return excess / value if value > 0 else 0.0, serious
 
 
 def _renewal(batch: Batch) -> float:

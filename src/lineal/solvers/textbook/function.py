@@ -120,7 +120,7 @@ def descend(
     --------
     >>> run = descend([[0.0], [1.0], [2.0]], [1.0, 3.0, 5.0], learning_rate=0.3)
     >>> round(run.intercept, 6), run.coef.round(6), run.costs[:3].round(3)
-    (1.0, array([2.]), array([5.833, 0.462, 0.04 ]))
+    (1.0, array([2.]), array([5.833, 0.483, 0.05 ]))
     """
     options = Options(
         method, learning_rate, alpha, scale, max_iter, l1_ratio, tol, batch_size, seed

@@ -94,7 +94,7 @@ def lbfgs(cost: Cost, theta: Floats, watch: Watcher, _: Pace) -> None:
 
     def function(parts: Floats) -> tuple[float, Floats]:
         value, gradient = cost.smooth(joined(parts))
-        overlap = 2 * l1 @ np.minimum(parts[: cost.size], parts[cost.size :])
+        overlap = 2 * float(l1 @ np.minimum(parts[: cost.size], parts[cost.size :]))
         return value + overlap, np.concatenate([l1 + gradient, l1 - gradient])
 
     def watch_parts(parts: Floats, _: float) -> bool:
