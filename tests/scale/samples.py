@@ -60,6 +60,7 @@ def table():
     age, income = random.normal(40, 10, ROWS).round(1), random.lognormal(10, 0.5, ROWS).round()
     city = random.integers(3, size=ROWS)
     signal = (age - 40) / 10 + np.array([0, 0.8, -0.5])[city] + ((age - 40) / 15) ** 2
+    plan = np.digitize(signal + random.logistic(size=ROWS), [0, 1])
     frame = pl.DataFrame(
         {
             "age": age,
@@ -69,9 +70,7 @@ def table():
             "shop": random.integers(30, size=ROWS),
             "exposure": random.integers(4, size=ROWS),
             "spend": np.exp(signal / 4 + random.normal(0, 0.3, ROWS)).round(4),
-            "plan": np.array(["a", "b", "c"])[
-                np.digitize(signal + random.logistic(size=ROWS), [0, 1])
-            ],
+            "plan": np.array(["a", "b", "c"])[plan],
             "churn": np.where(signal + random.logistic(size=ROWS) > 1, "yes", "no"),
         }
     ).sort("churn", maintain_order=True)

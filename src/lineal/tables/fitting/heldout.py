@@ -31,12 +31,16 @@ class Fitted:
 
 def heldout_scores(target: Target, models: Sequence[tuple[int, Fitted]], clustered: bool) -> Scores:
     """The scores of each (fold, model) pair on its fold, beside those of the training mean."""
-    pairs = []
-    for fold, fitted in models:
+
+    def tallies(model: tuple[int, Fitted]) -> tuple[Tally, Tally]:
+        fold, fitted = model
         own = replace(target, smearing=fitted.smearing()) if target.log else target
         sums, weight = fitted.data.in_folds(fitted.train).reduce(partial(_target_sums, own), cost=0)
         task = partial(_tally_fold, own, fold, fitted.intercept, fitted.coef, sums / weight)
-        pairs.append(fitted.data.reduce(task))
+        return fitted.data.reduce(task)
+
+    data = models[0][1].data  # Rows that are not resident are read once for all the folds.
+    pairs = [*map(tallies, models)] if data.resident else data.executor.together(tallies, models)
     return summarise(target, [pair[0] for pair in pairs], [pair[1] for pair in pairs], clustered)
 
 

@@ -1,6 +1,7 @@
 """A table's typed rows as partitions: parsed once, then held in memory, on disk or by a cluster."""
 
 import io
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -83,20 +84,21 @@ def read_here(table: Table, columns: Sequence[str], keep: Keep) -> Partitions[Pa
     def parts() -> Iterator[Part]:
         size = min(PART_BYTES, resident_bytes() // 8)
         with stage("reading", table.estimate_rows()) as advance:
-            for frame in _joined(table.batches(columns), size):
+            for frame in _regrouped(table.batches(columns), size):
                 advance(frame.height)
                 yield keep(frame)
 
     return Local.of(parts())
 
 
-def _joined(frames: Iterable[pl.DataFrame], size: int) -> Iterator[pl.DataFrame]:
-    """Runs of small frames as one, so that many small files do not make as many partitions."""
+def _regrouped(frames: Iterable[pl.DataFrame], size: int) -> Iterator[pl.DataFrame]:
+    """The same rows in frames of about ``size`` bytes, however many files they came in."""
     waiting, held = [], 0
     for frame in frames:
         waiting.append(frame)
         if (held := held + Part.of(frame).nbytes) >= size:
-            yield pl.concat(waiting)
+            whole = pl.concat(waiting)
+            yield from whole.iter_slices(math.ceil(whole.height / max(held // PART_BYTES, 1)))
             waiting, held = [], 0
     if waiting:
         yield pl.concat(waiting)
