@@ -7,6 +7,7 @@ from lineal.errors import ConvergenceWarning as ConvergenceWarning
 from lineal.errors import InputError as InputError
 
 if TYPE_CHECKING:
+    from lineal import plot as plot
     from lineal.estimators.diagnosis import diagnose as diagnose
     from lineal.estimators.elastic_net_cv import ElasticNetCV as ElasticNetCV
     from lineal.estimators.elastic_net_cv import LassoCV as LassoCV
@@ -52,11 +53,13 @@ _HOMES = {
     "SGDClassifier": "lineal.estimators.sgd",
 }
 
-__all__ = ["ConvergenceWarning", "InputError"]
+__all__ = ["ConvergenceWarning", "InputError", "plot"]
 __all__.extend(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plot":
+        return import_module("lineal.plot")
     if name not in _HOMES:
         raise AttributeError(f"module 'lineal' has no attribute {name!r}")
     globals()[name] = value = getattr(import_module(_HOMES[name]), name)

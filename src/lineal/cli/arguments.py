@@ -19,5 +19,11 @@ def add_data(parser: ArgumentParser) -> None:
     reading.add_argument("--sheet", metavar="S", help="the workbook's sheet to read")
 
 
+def add_report(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--report", metavar="FILE", help="also write a report here, as one HTML page"
+    )
+
+
 def add_json(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object instead")

@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
-from lineal.cli.arguments import add_data, add_json, add_model
-from lineal.cli.terminal import harmless, heading, paragraph, print_json, table
+from lineal.cli.arguments import add_data, add_json, add_model, add_report
+from lineal.cli.terminal import harmless, heading, paragraph, print_json, table, tell
 from lineal.tables.names import number
 
 if TYPE_CHECKING:
@@ -17,6 +17,7 @@ _SHOWN_POINTS = 7
 def add_arguments(parser: ArgumentParser) -> None:
     add_model(parser)
     add_data(parser)
+    add_report(parser)
     add_json(parser)
 
 
@@ -24,11 +25,19 @@ def run(arguments: Namespace) -> None:
     from lineal.tables.model import load
 
     model = load(arguments.model)
-    found = model.diagnose(arguments.data, encoding=arguments.encoding, sheet=arguments.sheet)
+    reading = {"encoding": arguments.encoding, "sheet": arguments.sheet}
+    if arguments.report is None:
+        found = model.diagnose(arguments.data, **reading)
+    else:
+        reported = model.report(arguments.report, arguments.data, **reading)
+        assert reported is not None
+        found = reported
     if arguments.json:
         print_json(found.to_dict())
     else:
-        print(diagnosis_summary(found))
+        print(diagnosis_summary(found), flush=True)
+    if arguments.report:
+        tell(f"wrote the report to {arguments.report}")
 
 
 def diagnosis_summary(found: "Diagnosis") -> str:

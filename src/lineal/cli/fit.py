@@ -1,13 +1,21 @@
 """Fit a cross-validated model to a table."""
 
 import os
+import shutil
+import sys
+import tempfile
 import warnings
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-from lineal.cli.arguments import add_data, add_json
+from lineal.cli.arguments import add_data, add_json, add_report
 from lineal.cli.terminal import print_json, tell
+from lineal.errors import InputError
+
+if TYPE_CHECKING:
+    from lineal.tables.model import Model
 
 _SHOWN_TERMS = 30
 
@@ -46,6 +54,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.usage = "%(prog)s DATA --target COL [-o model.json] [options]"
     parser.add_argument("--target", metavar="COL", help="the column to predict")
     parser.add_argument("-o", "--output", metavar="FILE", help="save the model here, as JSON")
+    add_report(parser)
     add_json(parser)
     # Options that are not given stay out of the call, so the library's defaults are the only ones.
     groups = {title: parser.add_argument_group(title) for title in _OPTIONS}
@@ -63,7 +72,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     options = vars(arguments).copy()
-    for own in ("run", "output", "json"):
+    for own in ("run", "output", "report", "json"):
         del options[own]
     if options.get("degree", "").isdecimal():
         options["degree"] = int(options["degree"])
@@ -72,10 +81,10 @@ def run(arguments: Namespace) -> None:
 
     from lineal.cli.summary import model_summary
     from lineal.tables.fitting import fit
-    from lineal.tables.output import check_output
 
-    if arguments.output:
-        check_output(arguments.output, arguments.data)
+    _check_outputs(arguments)
+    if arguments.report and "-" in arguments.data:
+        _keep_standard_input()
     with _announce_compiling(), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         model = fit(**options)
@@ -89,6 +98,39 @@ def run(arguments: Namespace) -> None:
         print(model_summary(model, _SHOWN_TERMS, ending), flush=True)
     for warning in caught:  # last, where they cannot scroll out of sight
         tell(f"warning: {warning.message}")
+    if arguments.report:  # after all else, so that its failure loses nothing
+        _report(model, arguments)
+
+
+def _check_outputs(arguments: Namespace) -> None:
+    from lineal.tables.output import check_output
+    from lineal.tables.reading import expand
+
+    outputs = [one for one in (arguments.output, arguments.report) if one is not None]
+    for output in outputs:
+        check_output(output, expand(arguments.data))
+    if len(set(map(os.path.realpath, outputs))) < len(outputs):
+        raise InputError("-o and --report name the same file; give each its own")
+
+
+def _keep_standard_input() -> None:
+    """The report reads the rows a second time."""
+    copy = tempfile.TemporaryFile("w+")  # noqa: SIM115 (it lasts as long as the process)
+    shutil.copyfileobj(sys.stdin.buffer, copy.buffer)
+    copy.buffer.seek(0)
+    sys.stdin = copy
+
+
+def _report(model: "Model", arguments: Namespace) -> None:
+    from lineal.tables.reading import expand
+
+    if "-" in (files := expand(arguments.data)):
+        sys.stdin.buffer.seek(0)
+    spent = [name for name in files if name != "-" and not os.path.isfile(name)]
+    data = None if spent else arguments.data
+    model.report(arguments.report, data, encoding=arguments.encoding, sheet=arguments.sheet)
+    lacking = f", without curves: the pipe {spent[0]} cannot be read twice" if spent else ""
+    tell(f"wrote the report to {arguments.report}{lacking}")
 
 
 @contextmanager

@@ -159,12 +159,7 @@ class Model:
             # A stream cannot be taken back, so a table of one batch is checked whole beforehand.
             write_csv(chain(list(islice(batches, 2)), batches), output)
             return
-        inputs: list[PathLike] = [
-            *self._data_files,
-            *self._model_files,
-            *(expand(data) if names_files(data) else []),
-        ]
-        with atomic_output(output, inputs) as file:
+        with atomic_output(output, self._inputs(data)) as file:
             write_csv(batches, file)
 
     def evaluate(
@@ -201,6 +196,29 @@ class Model:
 
         return diagnose_model(self.content, data, encoding=encoding, sheet=sheet)
 
+    def report(
+        self,
+        path: PathLike,
+        data: Any = None,
+        *,
+        encoding: str | None = None,
+        sheet: str | None = None,
+    ) -> "Diagnosis | None":
+        """Write one HTML file that needs no network, and return the diagnosis that it shows.
+
+        ``data`` is normally the training table. Without it there are no error plots or curves,
+        and no diagnosis to return.
+        """
+        from lineal.report.page import write_report
+
+        inputs = self._inputs(data)
+        return write_report(self.content, path, data, inputs, encoding=encoding, sheet=sheet)
+
+    def _repr_html_(self) -> str:
+        from lineal.report.page import notebook_html
+
+        return notebook_html(self.content)
+
     def save(self, path: PathLike) -> None:
         """Write the model as JSON. An earlier file stays as it was until the new one is whole."""
         write_model(self.content, path, self._data_files)
@@ -209,6 +227,9 @@ class Model:
         """One SELECT of ``predict``'s columns from ``table``, for sqlite, postgres or duckdb."""
         kept = kept_names(split_names(keep, self.content.recipe.kinds), self.content)
         return sql.to_sql(self.content, dialect, table, kept)
+
+    def _inputs(self, data: Any) -> list[PathLike]:
+        return [*self._data_files, *self._model_files, *(expand(data) if names_files(data) else [])]
 
     def _predictions(
         self,

@@ -7,13 +7,8 @@ from lineal.tables.model_file import ModelFile
 from lineal.tables.names import counted, number
 from lineal.tables.recipe import Category
 
-METRIC_NAMES = {
-    "log_loss": "log loss",
-    "auc": "AUC",
-    "brier": "Brier score",
-    "cost": "cost per row",
-}
-METRIC_NAMES |= {"rmse": "RMSE", "mae": "MAE", "r2": "R²"}
+METRIC_NAMES = {"log_loss": "log loss", "auc": "AUC", "brier": "Brier score"}
+METRIC_NAMES |= {"cost": "cost per row", "rmse": "RMSE", "mae": "MAE", "r2": "R²"}
 
 
 def model_title(content: ModelFile) -> str:
