@@ -97,6 +97,14 @@ def test_units_storage_and_weights_of_one_do_not_change_the_evidence():
         assert_allclose(other.learning.heldout, plain.learning.heldout, rtol=1e-5)
 
 
+def test_an_sgd_class_is_judged_at_the_optimum_of_its_objective():
+    for stochastic, exact, y in [
+        (lineal.SGDRegressor(penalty="l1", alpha=0.5), lineal.Lasso(0.5), LINE),
+        (lineal.SGDClassifier("log_loss", alpha=0.5), lineal.LogisticRegression(C=0.01), LINE > 0),
+    ]:
+        assert str(lineal.diagnose(stochastic, X, y)) == str(lineal.diagnose(exact, X, y))
+
+
 def test_groups_reveal_a_model_that_has_learned_its_groups():
     random = np.random.default_rng(3)
     groups = np.arange(40).repeat(25)
@@ -108,6 +116,7 @@ def test_groups_reveal_a_model_that_has_learned_its_groups():
     ("estimator", "options", "message"),
     [
         (make_pipeline(lineal.Ridge()), {}, "Pipeline"),
+        (lineal.SGDRegressor("huber"), {}, "squared_error"),
         (lineal.Ridge(), {"cv": 1}, "cv must"),
         (lineal.Ridge(), {"groups": [1, 2]}, "samples"),
         (lineal.Ridge(), {"seed": -1}, "seed"),

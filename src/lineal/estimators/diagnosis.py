@@ -12,8 +12,10 @@ from lineal.data import Rows
 from lineal.data.block import read_only
 from lineal.errors import InputError
 from lineal.estimators.exact import ExactEstimator, total_weight
-from lineal.estimators.regression import Sparsifying
+from lineal.estimators.logistic import LogisticRegression
+from lineal.estimators.regression import ElasticNet, Sparsifying
 from lineal.estimators.search import Searching
+from lineal.estimators.sgd_base import StochasticEstimator
 from lineal.estimators.splits import make_splits
 from lineal.selection import diagnosis
 from lineal.selection.curves import Study
@@ -38,7 +40,7 @@ def diagnose(
     """Judge an estimator's settings on these rows: underfit, good, overfit or unclear.
 
     The estimator need not be fitted, and is left as it is. A class that ends in CV is judged at
-    the penalty that it chose.
+    the penalty that it chose, and an SGD class at the optimum of its objective.
 
     Parameters
     ----------
@@ -74,9 +76,11 @@ def study_of(
     seed: int = 0,
 ) -> tuple[Study, ExactEstimator]:
     """The estimator's objective on folds of these rows, and an estimator that has read them."""
+    if isinstance(estimator, StochasticEstimator):
+        estimator = _exact_twin(estimator, y, sample_weight)
     if not isinstance(estimator, ExactEstimator):
         raise InputError(
-            f"diagnose takes one of lineal's exact estimators, not {type(estimator).__name__}; "
+            f"diagnose takes one of lineal's estimators, not {type(estimator).__name__}; "
             "use a class such as lineal.Ridge, whose degree= and standardize= replace a pipeline"
         )
     if not (isinstance(seed, Integral) and 0 <= seed < 2**32):
@@ -107,6 +111,25 @@ def study_of(
         data, splits = found.data, found.masks
     summed = not isinstance(trial, Sparsifying)
     return Study(data, settings, float(np.ravel(alpha)[0]), splits, summed, trial._fitter), trial
+
+
+def _exact_twin(stochastic: Any, y: Any, sample_weight: Any) -> ExactEstimator:
+    """The estimator that solves the same objective to its optimum."""
+    given = stochastic.get_params()
+    ratio = {"l1": 1.0, "elasticnet": given["l1_ratio"]}.get(given["penalty"], 0.0)
+    strength = given["alpha"] * len(y) if given["penalty"] else 0.0  # against the summed loss
+    kept = [*_CARRIED, "penalty_factor", "bounds"]
+    options = {name: given[name] for name in kept} | {"l1_ratio": ratio}
+    if given["loss"] == "squared_error" and "class_weight" not in given:
+        weight = len(y) * (1.0 if sample_weight is None else np.mean(sample_weight))
+        return ElasticNet(strength / weight, **options)
+    if given["loss"] == "log_loss" and len(np.unique(y)) <= 2:
+        C = 1 / strength if strength else np.inf
+        return LogisticRegression(C=C, class_weight=given["class_weight"], **options)
+    raise InputError(
+        "diagnose takes SGDRegressor with loss='squared_error', or SGDClassifier with "
+        "loss='log_loss' and two classes; otherwise use LogisticRegression or Ridge"
+    )
 
 
 def _deal(count: int, seed: int, by_class: bool, rows: Rows) -> Rows:
