@@ -55,7 +55,7 @@ def spilled(X, y, fold, cuts=CUTS):
 
 
 def table():
-    """Sorted by ``churn``. Only the last rows have the city Tromsø, and the first lack an income."""
+    """Sorted by ``churn``. Only the last rows have the city Tromsø; the first lack an income."""
     random = np.random.default_rng(1)
     age, income = random.normal(40, 10, ROWS).round(1), random.lognormal(10, 0.5, ROWS).round()
     city = random.integers(3, size=ROWS)

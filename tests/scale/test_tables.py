@@ -126,8 +126,9 @@ def test_a_refused_row_is_numbered_across_partitions(tmp_path, cluster):
 
 
 def test_a_wide_lasso_comes_back_from_a_spill_but_is_refused_on_a_cluster(
-    tmp_path, spill_folder, cluster
+    tmp_path, monkeypatch, cluster
 ):
+    monkeypatch.setattr("lineal.data.spill.RESIDENT_BYTES", 0)
     rows = pl.DataFrame(np.random.default_rng(0).normal(size=(60, 53)))
     rows.with_columns(column_0=pl.int_range(60) % 4).write_csv(file := tmp_path / "wide.csv")
     options = {"family": "multinomial", "degree": 2, "penalty": "lasso", "alpha": 0.3, "cv": 3}

@@ -20,7 +20,7 @@ _ALIGNMENT = 64
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
-def machine_memory() -> int:
+def _machine_memory() -> int:
     """The bytes of memory that this machine, or this container, has."""
     if not hasattr(os, "sysconf"):
         return 8 << 30
@@ -29,13 +29,19 @@ def machine_memory() -> int:
     return min([physical, *(int(limit) for limit in limits if limit.isdecimal())])
 
 
-def resident_bytes() -> int:
-    """The size above which rows are spilled. It is low because the system keeps a spill file in
-    its cache while there is room, so that streaming costs little."""
+def room_bytes() -> int:
+    """The most memory that rows may take, where there is a reason to have them all at hand."""
     asked = os.environ.get("LINEAL_RESIDENT_MB", "")
     if asked and not asked.isdecimal():
         raise InputError(f"LINEAL_RESIDENT_MB is {asked!r}; give a whole number of megabytes")
-    return int(asked) << 20 if asked else min(RESIDENT_BYTES, machine_memory() // 8)
+    return int(asked) << 20 if asked else _machine_memory() // 3
+
+
+def resident_bytes() -> int:
+    """The size above which rows are otherwise spilled. It is low because the system keeps a spill
+    file in its cache while there is room, so that streaming costs little."""
+    room = room_bytes()
+    return room if os.environ.get("LINEAL_RESIDENT_MB") else min(RESIDENT_BYTES, room // 3)
 
 
 def size_of(value: Any) -> int:

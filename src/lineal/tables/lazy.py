@@ -35,7 +35,8 @@ def summed(function: Callable[[Any], Result], frame: Any) -> Result | None:
     """The merged results of ``function`` on each partition that has rows."""
     with reading_partitions("the data frame"):
         results = hold(partial(_unless_empty, function), frame.to_delayed())
-        return results.reduce(lambda result: result, doing="scoring")
+        total: Result | None = results.reduce(lambda result: result, doing="scoring")
+    return total
 
 
 def _unless_empty(function: Callable[[Any], Result], partition: Any) -> Result | None:

@@ -255,7 +255,7 @@ class Model:
 def _tallies(
     content: ModelFile, encoding: str | None, sheet: str | None, data: Any
 ) -> tuple[Tally, Tally, int, Surprises]:
-    """The model's and the baseline's sums, the rows with no target, and what was new in the rows."""
+    """The model's and the baseline's sums, the rows with no target, and the surprises."""
     target, surprises = content.target, Surprises()
     means = np.array([one.share for one in target.classes] or [target.mean])
     model, baseline, unlabelled = NO_ROWS, NO_ROWS, 0

@@ -19,6 +19,7 @@ from lineal.tables.fitting.survey import MAX_CLASSES, MAX_DISTINCT, Survey
 from lineal.tables.model_file import ModelFile
 from lineal.tables.names import counted, listed, split_names
 from lineal.tables.reading import Kind, Table, open_table
+from lineal.tables.reading.sources import names_files
 from lineal.tables.recipe import as_numbers
 
 FEWEST_ROWS = 3
@@ -92,7 +93,8 @@ def read_examples(
         raise InputError(f"--weight {roles.weight!r} must hold numbers; choose another column")
     if roles.time and found[roles.time] not in ("number", "date"):
         raise InputError(f"--time {roles.time!r} must hold dates or numbers; choose another column")
-    read = lazy.read if lazy else read_on_cluster if options.scheduler else read_here
+    here = partial(read_here, names_files(source))
+    read = lazy.read if lazy else read_on_cluster if options.scheduler else here
     parts = read(table, roles.columns, partial(_usable, roles))
     with reading_partitions("the table"):
         intakes = parts.each(attrgetter("note"), doing="reading")

@@ -14,7 +14,7 @@ import polars as pl
 from lineal.arrays import Array
 from lineal.data.cluster import Clustered, current_client, hold, reading_partitions
 from lineal.data.partitions import Local, Partitions
-from lineal.data.spill import resident_bytes
+from lineal.data.spill import resident_bytes, room_bytes
 from lineal.errors import InputError
 from lineal.progress import stage
 from lineal.tables.names import listed
@@ -80,15 +80,18 @@ class Part:
 Keep = Callable[[pl.DataFrame], Part]  # chooses the rows of a typed frame that are to be kept
 
 
-def read_here(table: Table, columns: Sequence[str], keep: Keep) -> Partitions[Part]:
+def read_here(files: bool, table: Table, columns: Sequence[str], keep: Keep) -> Partitions[Part]:
+    """A data frame is in memory already, so it is spilled only if a copy would not fit."""
+    allowance = resident_bytes() if files else room_bytes()
+
     def parts() -> Iterator[Part]:
-        size = min(PART_BYTES, resident_bytes() // 8)
+        size = min(PART_BYTES, allowance // 8)
         with stage("reading", table.estimate_rows()) as advance:
             for frame in _regrouped(table.batches(columns), size):
                 advance(frame.height)
                 yield keep(frame)
 
-    return Local.of(parts())
+    return Local.of(parts(), allowance)
 
 
 def _regrouped(frames: Iterable[pl.DataFrame], size: int) -> Iterator[pl.DataFrame]:

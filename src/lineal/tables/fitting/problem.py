@@ -10,7 +10,7 @@ from lineal.arrays import Array
 from lineal.data import Dataset, Polynomial, Rows
 from lineal.data.partitioned import partitioned_dataset
 from lineal.data.partitions import Local, Partitions
-from lineal.data.spill import machine_memory
+from lineal.data.spill import room_bytes
 from lineal.errors import InputError
 from lineal.selection import Split
 from lineal.solvers import Settings
@@ -48,15 +48,17 @@ class Labelled:
 
     def is_resident(self, recipe: Recipe) -> bool:
         """Whether the encoded rows are to be one block in memory. Spilled rows come back only if
-        they fit there, and the model is so wide that streaming would save no memory."""
+        they fit there, and either the model is so wide that streaming would save no memory, or
+        the standard errors of groups need them."""
         parts = self.examples.parts
         if not isinstance(parts, Local):
             return False
         size = recipe.width * self.target.outputs
         needed = 8 * int(self.class_rows.sum()) * (len(recipe.numbers) + len(recipe.levels) + 4)
         wide = size > MAX_STREAMED_GRAM or 8 * size**2 * _GRAMS_HELD > max(needed, 1 << 28)
-        fits = needed < machine_memory() // 3
-        return not parts.spilled or self.examples.sparse is not None or (wide and fits)
+        wanted = wide or self.examples.roles.group is not None
+        fits = needed < room_bytes()
+        return not parts.spilled or self.examples.sparse is not None or (wanted and fits)
 
     def dataset(self, recipe: Recipe) -> Dataset:
         """The encoded rows, whose columns are ``recipe.terms()``."""
