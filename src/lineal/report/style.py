@@ -81,7 +81,7 @@ def legend(axes: Axes, entries: Sequence[tuple[Any, str]], **options: Any) -> No
 
 def _tick(value: float, _: object = None) -> str:
     text = f"{value + 0.0:,.12g}" if 1e-4 <= abs(value) < 1e12 else f"{value + 0.0:.6g}"
-    return text.replace("-", "−", value < 0)
+    return f"−{text[1:]}" if value < 0 else text
 
 
 def plain_numbers(axis: Axis) -> None:
