@@ -29,7 +29,7 @@ def route(request, monkeypatch):
         monkeypatch.setattr(routes, "moments_pay", lambda *_, **__: False)
         monkeypatch.setattr(routes, "_working_set_pays", lambda *_: True)
     if request.param == "coordinate descent":
-        monkeypatch.setattr(driver, "_gram_is_quicker", lambda *_: False)
+        monkeypatch.setattr(driver, "_patience", lambda *_: np.inf)
     if request.param == "matrix-free":
         monkeypatch.setattr(routes, "_hessian_pays", lambda *_: False)
     return request.param
@@ -154,3 +154,13 @@ def test_several_targets_equal_separate_fits():
                 one = lineal.fit_path(X, Y[:, t], l1_ratio=l1_ratio, alphas=[0.3, 0.1])
                 np.testing.assert_allclose(both.coefs[:, t], one.coefs, atol=1e-9)
                 np.testing.assert_allclose(both.intercepts[:, t], one.intercepts, atol=1e-9)
+
+
+@pytest.mark.parametrize("family", ["binomial", "multinomial"])
+@pytest.mark.parametrize("seed", range(3))
+def test_heavy_tails_and_mixed_units_do_not_derail_the_search(seed, family):
+    random = np.random.default_rng(seed)
+    X, y = make_data(seed, 900, 110, family, correlation=0.95)
+    X = X * np.exp(1.5 * random.normal(size=X.shape)) * 10 ** random.uniform(-4, 4, 110)
+    path = lineal.fit_path(X, y, family, 0.9, [0.01], fit_intercept=True)
+    assert excess_bound(X, y, path.coef(0), path.intercepts[0], family, 0.01, 0.9) <= 1e-7

@@ -5,6 +5,8 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -31,3 +33,40 @@ def helper(function: Function) -> Function:
     """A function for kernels to call. It compiles sooner, having no entry point for Python."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(Function, numba.njit(error_model="numpy", fastmath=_FAST, **options)(function))
+
+
+class Link:
+    """Lets one kernel call another through its address, given as an integer argument.
+
+    A direct call would compile the callee again inside the caller, and a function passed as an
+    argument would defeat the cache on disk. Inside a kernel, write ``call(address, (a, b, ...))``.
+    """
+
+    def __init__(self, *argument_types: Any, result: Any = numba.types.none) -> None:
+        self.argument_types, self.result = argument_types, result
+        self.addresses: dict[Any, int] = {}
+
+        def emit(context: Any, builder: Any, call: Any, values: Any) -> Any:
+            kind = context.call_conv.get_function_type(result, argument_types)
+            callee = builder.inttoptr(values[0], kind.as_pointer())
+            arguments = cgutils.unpack_tuple(builder, values[1])
+            status, value = context.call_conv.call_function(
+                builder, callee, result, argument_types, arguments
+            )
+            with cgutils.if_unlikely(builder, status.is_error):
+                context.call_conv.return_status_propagate(builder, status)
+            return value
+
+        signature = result(numba.types.int64, numba.types.Tuple(argument_types))
+        self.call: Callable[..., Any] = intrinsic(lambda _, address, arguments: (signature, emit))
+
+    def address(self, function: Any) -> int:
+        """Compile a kernel for these argument types, or load it, and find its code."""
+        if function not in self.addresses:
+            function.compile(self.argument_types)
+            code = function.overloads[self.argument_types]
+            assert code.signature.return_type == self.result
+            self.addresses[function] = code.library.get_pointer_to_function(
+                code.fndesc.llvm_func_name
+            )
+        return self.addresses[function]

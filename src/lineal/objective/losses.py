@@ -1,10 +1,12 @@
-"""The losses. To add one, write its class here and list it in LOSSES.
+"""The losses. To add one, write its two kernels and its class here and list it in LOSSES.
 
 Margins (linear predictors) have the shape (points, outputs, rows): a pass serves several
 coefficient vectors at once, and only the multinomial loss has more than one output.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import ClassVar
 
 import numpy as np
 
@@ -20,17 +22,26 @@ class Loss(ABC):
     categorical = False  # the target holds class codes
     output_per_class = False
 
-    @abstractmethod
+    # Kernels. The first is `evaluate`; the second fills in what `curvature` returns.
+    derivatives: ClassVar[Callable[[Floats, Floats, Floats, Floats], None]]
+    second_derivatives: ClassVar[Callable[[Floats, Floats, Floats, Floats], None]]
+
     def evaluate(self, margins: Floats, y: Floats, weights: Floats, sums: Floats) -> None:
         """Replace the margins by the weighted derivatives of the loss.
 
         For each point, add to ``sums`` the weighted loss, the weighted curvature (its trace), and
         then the weighted derivative for each output.
         """
+        type(self).derivatives(margins, y, weights, sums)
 
-    @abstractmethod
     def curvature(self, margins: Floats, weights: Floats) -> tuple[Floats, Floats | None]:
-        """Each row's weighted Hessian at one point, as diag(first) - outer(second)."""
+        """Each row's weighted Hessian at one point, as diag(first) - outer(second).
+
+        The second part is None with one output; with several, each row's Hessian sums to zero.
+        """
+        diagonal, coupling = np.empty(margins.shape), np.empty(margins.shape)
+        type(self).second_derivatives(np.ascontiguousarray(margins), weights, diagonal, coupling)
+        return diagonal, coupling if self.output_per_class else None
 
     @abstractmethod
     def mean(self, margins: Floats) -> Floats:
@@ -39,24 +50,6 @@ class Loss(ABC):
     @abstractmethod
     def constant_fit(self, average: Floats) -> Floats:
         """The best intercepts without features, given the mean target or each class's share."""
-
-
-class Gaussian(Loss):
-    """Half the squared error."""
-
-    quadratic = True
-
-    def evaluate(self, margins: Floats, y: Floats, weights: Floats, sums: Floats) -> None:
-        _gaussian(margins, y, weights, sums)
-
-    def curvature(self, margins: Floats, weights: Floats) -> tuple[Floats, None]:
-        return weights[None].copy(), None
-
-    def mean(self, margins: Floats) -> Floats:
-        return margins
-
-    def constant_fit(self, average: Floats) -> Floats:
-        return average
 
 
 @kernel
@@ -74,29 +67,27 @@ def _gaussian(margins: Floats, y: Floats, weights: Floats, sums: Floats) -> None
         sums[point, 2] += derivative
 
 
-class Binomial(Loss):
-    """The log loss, for a target of 0 or 1."""
+@kernel
+def _gaussian_curvature(margins: Floats, weights: Floats, diagonal: Floats, _: Floats) -> None:
+    for i in range(len(weights)):
+        diagonal[0, i] = weights[i]
 
-    categorical = True
 
-    def evaluate(self, margins: Floats, y: Floats, weights: Floats, sums: Floats) -> None:
-        binomial(margins, y, weights, sums)
+class Gaussian(Loss):
+    """Half the squared error."""
 
-    def curvature(self, margins: Floats, weights: Floats) -> tuple[Floats, None]:
-        diagonal = np.empty(margins.shape)
-        binomial_curvature(np.ascontiguousarray(margins), weights, diagonal)
-        return diagonal, None
+    quadratic = True
+    derivatives, second_derivatives = _gaussian, _gaussian_curvature
 
     def mean(self, margins: Floats) -> Floats:
-        odds = np.exp(-np.abs(margins))
-        return np.asarray(np.where(margins >= 0, 1.0, odds) / (1 + odds))
+        return margins
 
     def constant_fit(self, average: Floats) -> Floats:
-        return np.log(average[1:] / average[0])
+        return average
 
 
 @kernel
-def binomial(margins: Floats, y: Floats, weights: Floats, sums: Floats) -> None:
+def _binomial(margins: Floats, y: Floats, weights: Floats, sums: Floats) -> None:
     for point in range(len(margins)):
         loss = curvature = derivative = 0.0
         for i in range(len(y)):
@@ -115,38 +106,31 @@ def binomial(margins: Floats, y: Floats, weights: Floats, sums: Floats) -> None:
 
 
 @kernel
-def binomial_curvature(margins: Floats, weights: Floats, diagonal: Floats) -> None:
+def _binomial_curvature(margins: Floats, weights: Floats, diagonal: Floats, _: Floats) -> None:
     for i in range(len(weights)):
         odds = exp_nonpositive(-abs(margins[0, i]))
         diagonal[0, i] = weights[i] * odds / ((1.0 + odds) * (1.0 + odds))
 
 
-class Multinomial(Loss):
-    """The softmax log loss, for a target of class codes."""
+class Binomial(Loss):
+    """The log loss, for a target of 0 or 1."""
 
     categorical = True
-    output_per_class = True
-
-    def evaluate(self, margins: Floats, y: Floats, weights: Floats, sums: Floats) -> None:
-        multinomial(margins, y, weights, sums, np.empty((3, len(y))))
-
-    def curvature(self, margins: Floats, weights: Floats) -> tuple[Floats, Floats]:
-        diagonal, coupling = np.empty((2, *margins.shape))
-        multinomial_curvature(np.ascontiguousarray(margins), weights, diagonal, coupling)
-        return diagonal, coupling
+    derivatives, second_derivatives = _binomial, _binomial_curvature
 
     def mean(self, margins: Floats) -> Floats:
-        odds = np.exp(np.maximum(margins - margins.max(axis=-2, keepdims=True), -300.0))
-        return np.asarray(odds / odds.sum(axis=-2, keepdims=True))
+        odds = np.exp(-np.abs(margins))
+        return np.asarray(np.where(margins >= 0, 1.0, odds) / (1 + odds))
 
     def constant_fit(self, average: Floats) -> Floats:
-        return np.asarray(np.log(average) - np.log(average).mean())
+        return np.log(average[1:] / average[0])
 
 
 @kernel
-def multinomial(margins: Floats, y: Floats, weights: Floats, sums: Floats, work: Floats) -> None:
+def _multinomial(margins: Floats, y: Floats, weights: Floats, sums: Floats) -> None:
     top, others, own = 0, 1, 2  # rows of `work`: the largest margin, and odds relative to it
     n = len(y)
+    work = np.empty((3, n))
     for point in range(len(margins)):
         for i in range(n):
             work[top, i], work[others, i], work[own, i] = -np.inf, 0.0, 0.0
@@ -181,7 +165,9 @@ def multinomial(margins: Floats, y: Floats, weights: Floats, sums: Floats, work:
 
 
 @kernel
-def multinomial_curvature(margins: Floats, weights: Floats, diagonal: Floats, coupling: Floats) -> None:
+def _multinomial_curvature(
+    margins: Floats, weights: Floats, diagonal: Floats, coupling: Floats
+) -> None:
     for i in range(len(weights)):
         top, total = -np.inf, 0.0
         for k in range(len(margins)):
@@ -193,6 +179,21 @@ def multinomial_curvature(margins: Floats, weights: Floats, diagonal: Floats, co
         share, root = weights[i] / total, np.sqrt(weights[i]) / total
         for k in range(len(margins)):
             diagonal[k, i], coupling[k, i] = share * coupling[k, i], root * coupling[k, i]
+
+
+class Multinomial(Loss):
+    """The softmax log loss, for a target of class codes."""
+
+    categorical = True
+    output_per_class = True
+    derivatives, second_derivatives = _multinomial, _multinomial_curvature
+
+    def mean(self, margins: Floats) -> Floats:
+        odds = np.exp(np.maximum(margins - margins.max(axis=-2, keepdims=True), -300.0))
+        return np.asarray(odds / odds.sum(axis=-2, keepdims=True))
+
+    def constant_fit(self, average: Floats) -> Floats:
+        return np.asarray(np.log(average) - np.log(average).mean())
 
 
 LOSSES: dict[str, Loss] = {

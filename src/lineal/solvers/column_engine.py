@@ -20,6 +20,10 @@ _GUARD = 4.0  # The Hessian is exact; this allows for the inner solve stopping e
 _MAX_ROUNDS = 400
 
 
+class SweepsCrawl(Exception):
+    """Sweeps have cost more than a Gram matrix would have."""
+
+
 @dataclass(order=True)
 class _Pace:
     """What sweeps have shown about these columns."""
@@ -37,8 +41,10 @@ class ColumnEngine(Engine):
         """Sparse columns stay uncentred, which needs an intercept to make up the difference."""
         return problem.fit_intercept or not problem.centring.centre.any()
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, patience: float = np.inf) -> None:
+        """Gives up on a step that takes ``patience`` times the usual number of sweeps."""
         super().__init__(problem)
+        self.most_sweeps = 30 * patience
         assert problem.data.resident is not None
         self.rows = problem.data.resident
         block, self.rest = self.rows.block.materialise().subtract(problem.centring.centre)
@@ -71,9 +77,12 @@ class ColumnEngine(Engine):
         total, previous, polished = model.intercept_gain, np.inf, False
         for _ in range(_MAX_ROUNDS):
             checkpoint()
+            if model.sweeps > self.most_sweeps:
+                raise SweepsCrawl
             gain = max(0.0, model.sweep(random.permutation(model.live)))
             total += gain
-            enough = max(accuracy, forcing * total)
+            # Where sweeps crawl, a small gain says little about what is left.
+            enough = max(accuracy / (300 if pace.crawls else 1), forcing * total)
             if previous < np.inf:
                 pace.rate = gain / previous
                 pace.crawls |= pace.rate > 0.55 and gain > 0.01 * enough
@@ -141,16 +150,17 @@ class _Model:
         self.table[0] = gradient[self.chosen] + (self.lean - response) @ intercept_slopes
         own -= (response * cross).sum(axis=1)
         self.live = np.flatnonzero(own > 1e-13 * raw)
-        self.x = self.anchor[self.chosen]
+        self.x, self.sweeps = self.anchor[self.chosen], 0
 
     def _product(
         self, face: Array, move: Floats, n_slopes: int, quadratic: coordinates.Quadratic
     ) -> Floats:
-        slopes = np.empty(n_slopes)
+        slopes, self.sweeps = np.empty(n_slopes), self.sweeps + 1
         coordinates.product(quadratic, self.engine.indices, self.coupling, face, move, slopes)
         return slopes
 
     def sweep(self, order: Array) -> float:
+        self.sweeps += 1
         return coordinates.sweep(
             self.quadratic, self.engine.indices, self.coupling, order, self.x, self.table
         )
@@ -177,6 +187,7 @@ class _Model:
         direction, gains = residual / diagonal, [np.inf] * 3
         size, solved = residual @ direction, False
         while size > 0 and len(gains) < 200:
+            checkpoint()
             image = self._hessian_times(face, direction)
             if not (curvature := direction @ image) > 0:
                 break

@@ -3,26 +3,27 @@
 import warnings
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from lineal.arrays import Array, Floats
+from lineal.arrays import Floats
 from lineal.data import Dataset
 from lineal.data.caching import cached_property
 from lineal.data.threads import quiet_blas
 from lineal.errors import ConvergenceWarning, InputError
 from lineal.passes.design import Centring
 from lineal.passes.moments import Moments
-from lineal.passes.summaries import Totals, require_finite, require_sane_scale, totals
-from lineal.solvers import routes
+from lineal.passes.summaries import Totals, require_sane_scale, totals
+from lineal.solvers import routes, shortfalls
 from lineal.solvers.least_squares import MomentSolver
 from lineal.solvers.model import LinearModel, Path
 from lineal.solvers.newton import Goal
-from lineal.solvers.problem import IllConditioned, Problem
+from lineal.solvers.null_model import fit_free_columns, largest_alpha
+from lineal.solvers.problem import MAX_EXACT, IllConditioned, Problem
 from lineal.solvers.routes import Outcome
-from lineal.solvers.separation import culprits
 from lineal.solvers.settings import PROMISE, Settings
 
 Start = tuple[Floats, Any]  # coefficients and intercepts, in the data's units
@@ -119,38 +120,9 @@ class Fitter:
 
     def _largest_alpha(self) -> float:
         problem, penalty = self.problem, self.problem.column_penalty
-        x = problem.origin()
         if (penalty.movable & (penalty.l1 == 0)).any() or problem.totals.has_offset:
-            self.null_fit = x = self._fit_free_columns()[0]
-        if problem.known_moments is None:
-            gradient = problem.shaped(problem.evaluate(x[None]).gradient[0])[:, :-1]
-            require_finite(self.data, gradient)
-        else:
-            matrix, p = MomentSolver(problem).matrix, self.data.n_columns
-            gradient = (matrix[:p, :p] @ x[:p] - matrix[p, :p])[None]
-        pull = penalty.pull(problem.shaped(x)[:, :-1], gradient).max(axis=0)
-        # Just above the threshold, so that rounding cannot let the first column in.
-        return float((pull / penalty.l1)[penalty.l1 > 0].max()) * (1 + 1e-12)
-
-    def _fit_free_columns(self) -> tuple[Floats, Floats | None]:
-        """The fit with every penalised column held at zero, and any direction that separates it."""
-        problem = self.problem
-        held = problem.column_penalty.l1 + problem.column_penalty.l2 > 0
-        kept = np.flatnonzero(~held | (problem.column_penalty.clip(0 * held) != 0))
-        part, x = problem.pinned(held), np.zeros((2, problem.outputs, len(held) + 1))
-        if not problem.data.in_memory or problem.known_moments is not None:
-            kept = np.arange(len(held))
-        else:
-            part = part.select(kept)
-        outcome = routes.solve(
-            part, np.zeros(1), None, Goal(1e-12, vouch=False), np.ones(len(kept))
-        )
-        kept = kept if outcome.solutions.columns is None else kept[outcome.solutions.columns]
-        x[0][:, np.append(kept, -1)] = outcome.solutions.x[0].reshape(problem.outputs, -1)
-        if outcome.separating is None:
-            return x[0].ravel(), None
-        x[1][:, np.append(kept, -1)] = outcome.separating.reshape(problem.outputs, -1)
-        return x[0].ravel(), x[1].ravel()
+            self.null_fit = fit_free_columns(problem)[0]
+        return largest_alpha(problem, problem.origin() if self.null_fit is None else self.null_fit)
 
     def each_target(self) -> list["Fitter"]:
         if not self.n_targets:
@@ -232,43 +204,49 @@ class Fitter:
             outcome = routes.solve(problem, alphas, x, goal, alphas[:0] if alphas[0] else self.norm)
         except IllConditioned:
             return self._solve_precisely(alphas)
+        may_separate = alphas[0] > 0 and problem.loss.categorical
         if (
-            self.settings.penalty_factor is not None
-            and alphas[0] > 0
-            and problem.loss.categorical
+            may_separate
+            and self.settings.penalty_factor is not None
             and problem.column_penalty.unpenalised(1.0).any()
         ):
-            outcome = outcome._replace(separating=self._fit_free_columns()[1])
+            outcome = outcome._replace(separating=fit_free_columns(problem)[1])
+        if outcome.solutions.gaps.max() > PROMISE and self._is_worth_retrying(outcome):
+            return self._solve_precisely(alphas)
         return self._as_path(alphas, outcome)
 
+    def _is_worth_retrying(self, outcome: Outcome) -> bool:
+        """A search that stalled of its own accord was most likely stalled by rounding."""
+        return (
+            self.goal.max_iter is None
+            and outcome.separating is None
+            and self.problem.size <= MAX_EXACT
+        )
+
     def _solve_precisely(self, alphas: Floats) -> Path:
-        from lineal.solvers.precise import Precise
+        from lineal.solvers.precise import Precise  # It needs SciPy, which most fits do not.
 
         problem = self.problem
-        found = (
-            Precise(problem, self.norm).solve(alphas, self.goal)
-            if routes.gram_fits(problem)
-            else None
+        unchecked = partial(
+            routes.solve, problem, alphas, None, self.goal._replace(vouch=False), self.norm
         )
-        if found is None:
-            outcome = routes.solve(
-                problem, alphas, None, self.goal._replace(vouch=False), self.norm
+        # With bounds, the precise route would chase a separation instead of reporting it.
+        may_separate = alphas[0] == 0 and problem.loss.categorical and problem.penalty.bounded.any()
+        if may_separate and (outcome := unchecked()).separating is not None:
+            return self._as_path(alphas, outcome)
+        if found := routes.gram_fits(problem) and Precise(problem, self.norm).solve(
+            alphas, self.goal
+        ):
+            outcome, models, doubtful = found
+            path, doubt = (
+                self._as_path(alphas, outcome, models),
+                shortfalls.BLURRED_RANK if doubtful else None,
             )
-            path = self._as_path(alphas, outcome)
+        else:
+            path, doubt = self._as_path(alphas, unchecked()), shortfalls.UNCONFIRMED
+        if doubt is not None:
             path.converged[:] = False
-            path.problems.append(
-                "the columns are so nearly dependent that the optimum cannot be confirmed; "
-                "centre and scale the inputs, drop redundant columns, or raise alpha"
-            )
-            return path
-        outcome, models, doubtful = found
-        path = self._as_path(alphas, outcome, models)
-        if doubtful:
-            path.converged[:] = False
-            path.problems.append(
-                "the columns differ from combinations of each other by little more than rounding, so part of the "
-                "fit may be lost; for powers of a column, pass the column itself with degree=, or centre it first"
-            )
+            path.problems.append(doubt)
         return path
 
     def _as_path(
@@ -286,14 +264,10 @@ class Fitter:
         converged, problems = solutions.gaps <= max(self.goal.tol, 1e-12), []
         if outcome.separating is not None:
             converged[:] = False
-            problems.append(self._separation_message(outcome.separating, columns))
+            problems.append(shortfalls.separated(problem, outcome.separating, columns))
         elif not converged.all():
-            worst, limit = int(np.argmin(converged)), self.settings.max_iter
-            remedy = "raise max_iter" if limit else "raise alpha, or centre and scale the columns"
-            problems.append(
-                f"the fit at alpha {alphas[worst]:.3g} stopped with a relative gap of "
-                f"{solutions.gaps[worst]:.2g} after {solutions.steps[worst]} steps; {remedy}"
-            )
+            first, limited = int(np.argmin(converged)), self.goal.max_iter is not None
+            problems.append(shortfalls.stopped(alphas, solutions, first, limited))
         return Path(
             alphas,
             solutions.gaps,
@@ -310,19 +284,6 @@ class Fitter:
             polynomial=self.data.polynomial,
             gradients=solutions.gradients if models is None else None,
             stable=dict(enumerate(models or ())),
-        )
-
-    def _separation_message(self, direction: Floats, columns: Array) -> str:
-        slopes, names = (
-            direction.reshape(self.problem.outputs, -1)[:, :-1],
-            self.data.column_names(),
-        )
-        columns = columns if slopes.shape[1] == len(columns) else np.arange(len(names))
-        found = [repr(names[j]) for j in columns[culprits(slopes, self.problem.spread[1][columns])]]
-        listed = ", ".join(found[:6]) + (f" and {len(found) - 6} more" if len(found) > 6 else "")
-        return (
-            f"separation: the classes of some or all rows are told apart perfectly by {listed}, so no "
-            "finite optimum exists; add a penalty, use Firth's correction, or drop or merge those columns"
         )
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from lineal.arrays import Floats
 from lineal.passes.gradient import HessianRequest
-from lineal.solvers.newton import Engine, Step
+from lineal.solvers.newton import FAILED, Engine, Step
 from lineal.solvers.problem import SMALL_COST, Evaluation, IllConditioned, Problem
 from lineal.solvers.quadratic import JITTER, Quadratic
 
@@ -34,7 +34,7 @@ class GramEngine(Engine):
             self.sample *= 8
         self.quadratic: Quadratic | None = None
         self.stale, self.age, self.alpha, self.bend, self.count = True, 0, np.inf, 0.0, 1
-        self.recent_bend = 0.0
+        self.recent_bend = self.damping = 0.0
         self.known_dead = ~problem.penalty.movable
 
     @property
@@ -43,7 +43,7 @@ class GramEngine(Engine):
 
     def evaluate(self, x: Floats, alphas: Floats) -> Evaluation:
         self.count, focus = len(x), len(x) // 2
-        aged = alphas[focus] < self.alpha / 2.5 and not self.problem.loss.quadratic
+        aged = alphas[focus] < self.alpha / 2 and not self.problem.loss.quadratic
         if not (self.stale or self.always_fresh or aged):
             at = self.problem.evaluate(x)
             self.age += 1
@@ -70,6 +70,12 @@ class GramEngine(Engine):
         matrix, problem = at.hessian, self.problem
         if problem.outputs > 1:
             _fix_gauge(problem, matrix, alpha)
+        self.damped = self.damping > 0
+        if self.damped:
+            means, variances = problem.spread
+            squares = np.append(variances + (means - problem.centring.centre) ** 2, 1.0)
+            scale = self.damping * min(0.25, float(at.loss[focus]))
+            matrix.flat[:: len(matrix) + 1] += scale * np.tile(squares, problem.outputs)
         if self.quadratic is None:
             self.quadratic = Quadratic(matrix, problem.penalty)
         self.quadratic.replace(matrix, _SINGLE_JITTER if self.used_single else JITTER)
@@ -117,7 +123,7 @@ class GramEngine(Engine):
         if penalty.has_l1:
             gain -= alphas * ((np.abs(proposal) - np.abs(x)) @ penalty.l1)
         gain = np.abs(gain)
-        return Step(proposal, gradient, gain, GUARD * gain)
+        return Step(proposal, gradient, gain, gain + np.inf if self.damped else GUARD * gain)
 
     def _resolves_face(self) -> bool:
         """Whether the cheap Hessian sees the face's weakest direction. If not, pay for more."""
@@ -145,6 +151,13 @@ class GramEngine(Engine):
         if problem.loss.quadratic:  # Unless the sample grows, a new Hessian would be the same.
             self.stale |= too_rough
             return
+        # Steps that fail come from directions whose curvature has all but vanished. Giving every
+        # column a little (Levenberg and Marquardt) shortens those and spares the rest.
+        if rate == FAILED:
+            self.damping = min(max(4 * self.damping, 1e-3), 10.0)
+        elif self.damping:
+            self.damping = self.damping / 3 if self.damping > 2e-4 else 0.0
+        self.stale |= self.damped
         share = min(1.0, 1.5 * self.sample / problem.totals.rows) / (1.5 if self.single else 1)
         face = int(self.quadratic.state[0]) if self.quadratic else 0
         renewal = share * problem.hessian_cost + face**3 / 40 + 3 * problem.size**2
@@ -168,7 +181,10 @@ class GramEngine(Engine):
         quadratic = self.quadratic
         assert quadratic is not None
         reach = float(np.abs(x) @ quadratic.roots) + 1.0
-        if not self.used_single and quadratic.conditioning(alpha, x, reach) < 1e-11:
+        # One class can stand still, since the softmax ignores a shift that all of them share.
+        classes = max(1, self.problem.outputs - (alpha > 0 and self.problem.penalty.has_l1))
+        among = np.arange(len(x)) < classes * (len(x) // self.problem.outputs)
+        if not self.used_single and quadratic.conditioning(alpha, x, reach, among) < 1e-11:
             raise IllConditioned
 
 

@@ -18,7 +18,7 @@ def follow_quadratic(
     square: float,
     alphas: Floats,
     x: Floats,
-    least: float = LEAST_EIGENVALUE,
+    least: float,
     guesses: Floats | None = None,
 ) -> tuple[Floats, Floats]:
     """Minimise ``(square - 2 cross @ x + x @ H @ x) / 2`` plus the penalty, at each alpha in turn.
@@ -44,7 +44,7 @@ def follow_quadratic(
     hidden = (_ROUNDING * reach) ** 2 / eigenvalue if eigenvalue > least else np.inf
     if least > 0 and square > 0 and not np.all(hidden <= 1e-9 * objectives):
         raise IllConditioned
-    if alphas[-1] == 0 and losses[-1] < 0.1 * least * square:
+    if alphas[-1] == 0 and losses[-1] < 0.1 * least * square and penalty.is_smooth(0.0):
         raise IllConditioned
     noise = 4 * _ROUNDING * reach[:, None] * roots
     noise[:, quadratic.dead] = np.inf
@@ -97,7 +97,7 @@ class GrowingMoments:
         kept = np.isin(self.columns, columns, kind="table")
         first, n = int(kept.sum()), len(columns)
         if first < len(kept) or n > len(self.matrix):
-            room = (n + n // 2) // 16 * 16 + 24
+            room = (n + n // 4) // 16 * 16 + 24
             old, self.matrix = self.matrix, np.empty((room, room))
             at = np.flatnonzero(kept)
             self.matrix[:first, :first] = (
@@ -119,6 +119,7 @@ class GrowingMoments:
         self.quadratic.extend(self.matrix, problem.column_penalty, renumbered)
         self.columns, self.centre = columns, problem.centring.centre
 
-    def solve(self, alphas: Floats, start: Floats) -> Solutions:
-        slopes, gaps = follow_quadratic(self.quadratic, self.cross, self.square, alphas, start[:-1])
+    def solve(self, alphas: Floats, start: Floats, least: float) -> Solutions:
+        terms = (self.quadratic, self.cross, self.square)
+        slopes, gaps = follow_quadratic(*terms, alphas, start[:-1], least)
         return _with_intercepts(slopes, gaps, self.pivot[-1], self.pivot[:-1] - self.centre)

@@ -16,6 +16,8 @@ from lineal.arrays import Floats
 from lineal.passes.summaries import require_finite
 from lineal.solvers.problem import Evaluation, Problem, Solutions
 
+FAILED = math.inf
+
 
 class Step(NamedTuple):
     """An engine's proposal for each point."""
@@ -30,6 +32,7 @@ class Point(NamedTuple):
     alpha: float
     x: Floats
     gradient: Floats
+    objective: float = math.inf
 
 
 class Engine(ABC):
@@ -50,7 +53,7 @@ class Engine(ABC):
         """Steps from the accepted points. A gap of ``enough`` would end the search."""
 
     def review(self, rate: float, steps_left: float, close: bool) -> None:  # noqa: B027
-        """Hear how the last steps went: the gain fell by ``rate``, or 1 or more if they failed."""
+        """Hear how the last steps went: the gain fell by ``rate``, which is FAILED if they did."""
 
     def predict(self, anchors: Floats, gradients: Floats, alphas: Floats, last: Floats) -> Floats:
         """Starting points, given an extrapolation of the path from its ``last`` solution."""
@@ -70,20 +73,25 @@ class Goal(NamedTuple):
     guide: Floats | None = None  # (points or gradients, alphas, coordinates)
 
 
-def minimise(engine: Engine, alphas: Floats, starts: Floats, goal: Goal) -> Solutions:
-    """Take each start to its alpha's optimum."""
+def minimise(
+    engine: Engine, alphas: Floats, starts: Floats, goal: Goal, safe: Point | None = None
+) -> Solutions:
+    """Take each start to its alpha's optimum. A start far worse than the ``safe`` point yields to it."""
     problem, count = engine.problem, len(alphas)
     base, trial, gradients = starts.copy(), starts.copy(), np.zeros(starts.shape)
     searches = [
         _Search(goal.tol, objective_floor(problem, alpha), engine.caution) for alpha in alphas
     ]
-    pending = list(range(count))
+    pending, separated = list(range(count)), separated_below(problem) * (alphas[-1] == 0)
     for iteration in range(1 + (goal.max_iter or engine.max_iter)):
         rows = pending if len(pending) < count else slice(None)
         x, alpha = trial[rows], alphas[rows]
         at = engine.evaluate(x, alpha)
         objectives = at.loss + alpha * problem.penalty.value(x)
         if iteration == 0:
+            if safe is not None and (wild := ~(objectives <= 1.5 * safe.objective)).any():
+                engine.review(FAILED, np.inf, False)
+                return minimise(engine, alphas, np.where(wild[:, None], safe.x, starts), goal)
             require_finite(problem.data, at.gradient)
             require_finite(problem.data, objectives)
         good = [
@@ -93,7 +101,7 @@ def minimise(engine: Engine, alphas: Floats, starts: Floats, goal: Goal) -> Solu
         if len(moved) < len(pending):
             for i in set(pending) - set(moved):
                 trial[i] = base[i] + searches[i].retreat * (trial[i] - base[i])
-            engine.review(1.0, np.inf, False)
+            engine.review(FAILED, np.inf, False)
             x, alpha, rows = x[good], alpha[good], moved
             at = Evaluation(at.loss[good], at.gradient[good], at.bend[good], None)
         if moved:
@@ -102,20 +110,32 @@ def minimise(engine: Engine, alphas: Floats, starts: Floats, goal: Goal) -> Solu
             trial[rows], gradients[rows] = step.x, step.gradient
             news = zip(moved, step.gain.tolist(), step.gap.tolist(), strict=True)
             engine.review(*max((searches[i].expect(*pair) for i, *pair in news), key=itemgetter(1)))
-        if not (pending := [i for i in pending if not searches[i].finished]):
+        pending = [i for i in pending if not searches[i].finished]
+        if not pending or searches[-1].value < separated:
             break
     for i, search in enumerate(searches):
-        if search.gap > search.enough:  # Its last trial was never seen to be an improvement.
+        # The last step is taken unseen only where it is tiny and the model has never misled.
+        if search.gap > min(search.enough, 1e-6 * search.scale) or search.retreat < 1:
             trial[i] = base[i]
     gaps = np.array([search.gap / search.scale for search in searches])
     steps = np.array([max(1, search.steps) for search in searches])
-    return Solutions(trial, gaps, steps, None, gradients)
+    objectives = np.array([search.value for search in searches])
+    return Solutions(trial, gaps, steps, None, gradients, objectives)
+
+
+def separated_below(problem: Problem) -> float:
+    """A mean loss under log(2) / n puts every row on its own side: the classes are separated.
+
+    With weights that holds only for the heavier rows, so more is asked.
+    """
+    rows, weight = problem.totals.rows, problem.totals.weight
+    return (0.5 if weight == rows else 1e-3) / rows if problem.loss.categorical else 0.0
 
 
 def objective_floor(problem: Problem, alpha: float) -> float:
     """The size that an objective counts as having when it is on its way to zero."""
-    if problem.loss.categorical:  # A mean loss under log(2) / n means that the classes separate.
-        return 0.0 if alpha else 0.1 / problem.totals.rows
+    if problem.loss.categorical:
+        return 0.0 if alpha else separated_below(problem)
     return 1e-14 * problem.target_variance
 
 
@@ -134,7 +154,7 @@ class _Search:
     @property
     def finished(self) -> bool:
         """Done, or stuck; a stuck search keeps its gap, and so is not called converged."""
-        return self.gap <= self.enough or self.length < 1e-12 or self.idle > 6
+        return self.gap <= self.enough or self.length < 1e-60 or self.idle > 6
 
     def accept(self, value: float) -> bool:
         """Whether a trial's objective is no worse. If it is worse, choose how far to retreat."""
@@ -142,7 +162,8 @@ class _Search:
             # The minimum of the parabola through the old value and slope and the new value.
             slope = 2 * self.gain * self.length
             guess = slope / (2 * (value - self.value + slope)) if value < math.inf else 0.0
-            self.retreat = min(0.5, max(0.05, guess))
+            # Where curvature has vanished a step can be too long by many orders, so speed up.
+            self.retreat = min(0.5, max(0.05, guess), max(1e-4, 4 * self.length))
             self.length *= self.retreat
             return False
         self.idle = self.idle + 1 if value >= self.value * (1 - 1e-15) else 0
@@ -175,7 +196,7 @@ def follow(
     ``history`` holds at least a starting point. ``guesses`` are better
     starts for the first few alphas.
     """
-    parts, top, last = [], 0, history[-1].x
+    parts, top, last = [], 0, history[-1]
     while top < len(alphas):
         batch = alphas[top : top + engine.batch]
         batch = batch[batch >= 0.45 * batch[0]] if len(history) > 1 else batch[:2]
@@ -183,23 +204,25 @@ def follow(
         lead = 0.0 if goal.guide is None else goal.guide[:, here]
         onward = _extrapolate(history, batch)
         if onward is None:
-            starts = last[None].repeat(len(batch), axis=0)
+            starts = last.x[None].repeat(len(batch), axis=0)
         else:
-            starts = engine.predict(*(onward + lead), batch, last)
+            starts = engine.predict(*(onward + lead), batch, last.x)
         if guesses is not None:
             starts[: len(guesses[here])] = guesses[here]
-        solutions = minimise(engine, batch, starts, goal)
+        solutions = minimise(engine, batch, starts, goal, last)
         found = np.array([solutions.x, solutions.gradients]) - lead
         history = [*history, *map(Point, batch.tolist(), *found)][-2:]
         parts.append(solutions)
-        last = solutions.x[-1]
+        assert solutions.objectives is not None
+        last = last._replace(x=solutions.x[-1], objective=solutions.objectives[-1])
         top = here.stop
-    if goal.vouch:
-        engine.vouch(alphas[-1], last)
+    if goal.vouch and not (alphas[-1] == 0 and last.objective < separated_below(engine.problem)):
+        engine.vouch(alphas[-1], last.x)
     if len(parts) == 1:
         return parts[0]
-    x, gaps, steps, _, gradients = zip(*parts, strict=True)
-    return Solutions(np.vstack(x), np.hstack(gaps), np.hstack(steps), None, np.vstack(gradients))
+    return Solutions(
+        *(None if part[0] is None else np.concatenate(part) for part in zip(*parts, strict=True))
+    )  # type: ignore[arg-type]
 
 
 def _extrapolate(history: list[Point], alphas: Floats) -> Floats | None:
@@ -212,5 +235,5 @@ def _extrapolate(history: list[Point], alphas: Floats) -> Floats | None:
         return None
     spacing = max(math.log(before.alpha / last.alpha), 0.01)
     ahead = np.minimum(np.log(last.alpha / alphas), 0.8)[:, None] / spacing
-    older, newer = np.array([before[1:], last[1:]])[:, :, None]
+    older, newer = np.array([before[1:3], last[1:3]])[:, :, None]
     return newer + ahead * (newer - older)  # type: ignore[no-any-return]

@@ -25,11 +25,9 @@ from lineal.solvers import decimals, routes
 from lineal.solvers.decimals import exact
 from lineal.solvers.model import LinearModel
 from lineal.solvers.newton import Goal, objective_floor
-from lineal.solvers.problem import Problem, Solutions
+from lineal.solvers.problem import MAX_EXACT, Problem, Solutions
 from lineal.solvers.routes import Outcome
 from lineal.solvers.whitening import Rotation, Whitening, whiten
-
-MAX_EXACT = 160  # coefficients; an L1 step in decimals costs their cube
 
 
 def _rotate(rotation: Rotation, rows: Rows) -> Rows:

@@ -18,6 +18,7 @@ from lineal.passes.moments import Moments, moments
 from lineal.passes.summaries import Totals, column_spread
 
 SMALL_COST = 3e6  # a Hessian this cheap is always exact, and a single fit is polished
+MAX_EXACT = 160  # coefficients that the precise route takes with an L1 penalty or bounds
 
 
 class IllConditioned(Exception):
@@ -41,6 +42,7 @@ class Solutions(NamedTuple):
     steps: Array
     columns: Array | None = None  # x leaves out the other columns, which are zero throughout
     gradients: Floats | None = None  # of the loss, from the Newton routes
+    objectives: Floats | None = None  # likewise
 
 
 @dataclass

@@ -102,14 +102,16 @@ class Quadratic:
             vector *= roots
         return float(1 / np.sqrt(vector @ vector)) if np.isfinite(vector).all() else 0.0
 
-    def conditioning(self, alpha: float, x: Floats, reach: float) -> float:
+    def conditioning(
+        self, alpha: float, x: Floats, reach: float, among: Array | bool = True
+    ) -> float:
         """The least eigenvalue over the coordinates that no L1 penalty can hold in place.
 
         An L1 penalty well above the gradient's rounding error certifies its coordinate whatever
         the Hessian is. ``reach`` is the size of the terms that the gradient sums.
         """
         penalty, roots = self.penalty, self.roots
-        loose = penalty.movable & ~self.dead & (alpha * penalty.l1 <= 1e-9 * reach * roots)
+        loose = among & penalty.movable & ~self.dead & (alpha * penalty.l1 <= 1e-11 * reach * roots)
         if penalty.bounded.any():
             loose &= (penalty.lower < x) & (x < penalty.upper)
         chosen = np.flatnonzero(loose)

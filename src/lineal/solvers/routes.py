@@ -222,7 +222,9 @@ def _finish(problem: Problem, outcome: Outcome, alphas: Floats, goal: Goal) -> O
         and solutions.steps[0] > goal.max_iter
     ):
         return outcome
-    if (direction := separating_direction(problem, solutions.x[0])) is not None:
+    if (
+        direction := separating_direction(problem, solutions.x[0], solutions.gaps[0] <= goal.tol)
+    ) is not None:
         return outcome._replace(separating=direction)
     if problem.is_small:
         better = minimise(GramEngine(problem, exact=True), alphas, solutions.x, Goal(_POLISHED))

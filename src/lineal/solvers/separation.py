@@ -8,11 +8,11 @@ from functools import partial
 
 import numpy as np
 
-from lineal.arrays import Array, Floats
+from lineal.arrays import Floats
 from lineal.data import Rows
 from lineal.passes.design import Predictor
 from lineal.solvers.gram_engine import GramEngine
-from lineal.solvers.newton import objective_floor
+from lineal.solvers.newton import separated_below
 from lineal.solvers.problem import Problem
 
 _MAX_CHECKED = 4000  # coordinates; past this only complete separation is found
@@ -24,11 +24,15 @@ def _largest_change(predictor: Predictor, rows: Rows) -> list[float]:
     return [float(change[rows.weights > 0].max(initial=0.0))]
 
 
-def separating_direction(problem: Problem, x: Floats) -> Floats | None:
+def separating_direction(problem: Problem, x: Floats, converged: bool) -> Floats | None:
     """A direction in which the unpenalised loss falls without end, given its near-minimum x."""
     zero = np.zeros(1)
+    if (not converged or problem.size > _MAX_CHECKED) and problem.evaluate(x[None]).loss[
+        0
+    ] < separated_below(problem):
+        return x
     if problem.size > _MAX_CHECKED:
-        return x if problem.evaluate(x[None]).loss[0] < objective_floor(problem, 0.0) else None
+        return None
     engine, point = GramEngine(problem, exact=True), x[None]
     engine.sample, confirmed = np.inf, 0
     while confirmed < 3:
@@ -44,10 +48,3 @@ def separating_direction(problem: Problem, x: Floats) -> Floats | None:
                 return None
             point, confirmed = step.x, confirmed + 1
     return direction[0]  # type: ignore[no-any-return]
-
-
-def culprits(slopes: Floats, variances: Floats) -> Array:
-    """The columns that carry a separating direction, the strongest first."""
-    strength = np.abs(slopes).max(axis=0) * np.sqrt(variances)
-    order = np.argsort(-strength, kind="stable")
-    return order[strength[order] >= 0.05 * strength.max(initial=0.0)]

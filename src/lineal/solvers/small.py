@@ -1,4 +1,4 @@
-"""Small logistic problems, where the interpreter would cost more than the arithmetic.
+"""Small problems other than least squares, where the interpreter would cost more than the arithmetic.
 
 The proximal Newton path of ``newton.py`` as one compiled loop, on a centred copy of the design and
 with exact Hessians. It answers only when all goes well and the penalty rules out ill-conditioning;
@@ -6,13 +6,13 @@ otherwise the general route takes over.
 """
 
 import numpy as np
+from numba import types
 
 from lineal.arrays import Array, Floats
 from lineal.kernels import active_set, cholesky
 from lineal.kernels.active_set import GRADIENT, ROOT, TABLE_ROWS
-from lineal.kernels.compiling import helper, kernel
+from lineal.kernels.compiling import Link, helper, kernel
 from lineal.kernels.simd import DEPTH, WIDTH, dots
-from lineal.objective import losses
 from lineal.solvers.gram_engine import GUARD, GramEngine
 from lineal.solvers.problem import Problem, Solutions
 from lineal.solvers.quadratic import JITTER
@@ -21,12 +21,20 @@ _CAUTION = GramEngine.caution
 _POLISHED = 1e-18  # the step after this gap lands on rounding error
 _MAX_STEPS = 60
 
+_ONE, _TWO, _THREE = (types.Array(types.float64, dimensions, "C") for dimensions in (1, 2, 3))
+_INPUT = _ONE.copy(readonly=True)
+_DERIVATIVES, _CURVATURE = Link(_THREE, _INPUT, _INPUT, _TWO), Link(_TWO, _INPUT, _TWO, _TWO)
+_MINIMISE = Link(
+    *(_TWO, _ONE, _ONE, *[types.float64] * 4, _ONE),
+    *(_TWO, _TWO, types.int64[::1], _ONE, _TWO, _TWO, _TWO),
+    result=types.boolean,
+)
+_derivatives, _curvature, _minimise = _DERIVATIVES.call, _CURVATURE.call, _MINIMISE.call
+
 
 def suits(problem: Problem, n_alphas: int) -> bool:
     n, p, outputs = problem.data.n_rows, problem.data.n_columns, problem.outputs
-    if not problem.data.in_memory or not isinstance(
-        problem.loss, losses.Binomial | losses.Multinomial
-    ):
+    if not problem.data.in_memory:
         return False
     face = problem.size
     if face > 100 and problem.column_penalty.l1.all():
@@ -46,7 +54,14 @@ def solve(problem: Problem, alphas: Floats, start: Floats, tol: float) -> Soluti
         offsets += rows.offset.T
     x, report = np.empty((len(alphas), problem.size)), np.empty((2, len(alphas)))
     tol = _POLISHED if len(alphas) == 1 else tol
-    arrays = (design, rows.y, rows.weights, offsets, problem.penalty.table)
+    loss = type(problem.loss)
+    links = (
+        _DERIVATIVES.address(loss.derivatives),
+        _CURVATURE.address(loss.second_derivatives),
+        _MINIMISE.address(active_set.minimise),
+    )
+    problem.data.reads[0] += 1
+    arrays = (*links, design, rows.y, rows.weights, offsets, problem.penalty.table)
     if not _follow(*arrays, alphas * problem.totals.weight, start, tol, x, report):
         return None
     return Solutions(x, report[0], report[1].astype(int))
@@ -63,15 +78,15 @@ def _add_products(lines: Floats, start: int, stop: int, out: Floats) -> None:
 
 
 @helper
-def _hessian(design: Floats, margins: Floats, weights: Floats, chosen: Array) -> Floats:
+def _hessian(
+    curvature: int, design: Floats, margins: Floats, weights: Floats, chosen: Array
+) -> Floats:
     """The Hessian over the chosen coordinates, which are in order of output."""
     size, n, count = len(design), len(weights), len(chosen)
     diagonal, coupling = np.empty(margins.shape), np.empty(margins.shape)
     lines, hessian = np.empty((count, n)), np.zeros((count, count))
-    if len(margins) == 1:
-        losses.binomial_curvature(margins, weights, diagonal)
-    else:
-        losses.multinomial_curvature(margins, weights, diagonal, coupling)
+    _curvature(curvature, (margins, weights, diagonal, coupling))
+    if len(margins) > 1:
         for c in range(count):
             for i in range(n):
                 lines[c, i] = (
@@ -99,7 +114,13 @@ def _hessian(design: Floats, margins: Floats, weights: Floats, chosen: Array) ->
 
 @helper
 def _evaluate(
-    design: Floats, y: Floats, weights: Floats, offsets: Floats, x: Floats, work: Floats
+    derivatives: int,
+    design: Floats,
+    y: Floats,
+    weights: Floats,
+    offsets: Floats,
+    x: Floats,
+    work: Floats,
 ) -> tuple[float, Floats]:
     """The summed loss and its gradient. Leaves the margins in ``work[0]``."""
     outputs, size, n = offsets.shape[1], len(design), len(y)
@@ -114,10 +135,7 @@ def _evaluate(
         for i in range(n):
             work[1, k, i] = work[0, k, i]
     sums, gradient = np.zeros((1, 2 + outputs)), np.zeros((outputs, size))
-    if outputs == 1:
-        losses.binomial(work[1:], y, weights, sums)
-    else:
-        losses.multinomial(work[1:], y, weights, sums, np.empty((3, n)))
+    _derivatives(derivatives, (work[1:], y, weights, sums))
     for j in range(0, size, WIDTH):
         for k in range(0, outputs, DEPTH):
             vectors, where = (work, (outputs + k) * n, n), (gradient, k * size + j, size)
@@ -140,7 +158,7 @@ def _choose(
             down = gradient[k, column] if x[j] > limits[2, j] else 0.0
             pull = up if up > down else down
             if x[j] != 0.0 or pull >= 0.8 * alpha * limits[0, j]:
-                missed |= not inside[j] and (x[j] != 0.0 or pull >= alpha * limits[0, j])
+                missed |= not inside[j] and (x[j] != 0.0 or pull >= 0.95 * alpha * limits[0, j])
                 chosen[count] = j
                 count += 1
     return count if missed else -count
@@ -148,6 +166,9 @@ def _choose(
 
 @kernel
 def _follow(
+    derivatives: int,
+    curvature: int,
+    minimise: int,
     design: Floats,
     y: Floats,
     weights: Floats,
@@ -166,7 +187,7 @@ def _follow(
     chosen, listed = np.empty(size, np.int64), np.empty(size, np.int64)
     small, corner = np.empty((cholesky.BATCH, WIDTH)), np.empty((cholesky.BATCH, cholesky.BATCH))
     hessian = table = factor = work = local = small
-    slots, state, count, age = chosen, np.zeros(3), 0, 0.0
+    slots, state, count, age, born = chosen, np.zeros(3), 0, 0.0, 0.0
     for point in range(len(alphas)):
         alpha, x, ahead = alphas[point], out[point], 0.0
         if point > 1:
@@ -180,9 +201,9 @@ def _follow(
                 x[j] = (
                     guess if guess * last > 0.0 and limits[2, j] <= guess <= limits[3, j] else last
                 )
-        best, gain, stale = np.inf, np.inf, point == 0
+        best, gain, stale = np.inf, np.inf, point == 0 or alpha < born / 1.5
         for step in range(_MAX_STEPS + 1):
-            value, gradient = _evaluate(design, y, weights, offsets, x, margins)
+            value, gradient = _evaluate(derivatives, design, y, weights, offsets, x, margins)
             for j in range(size):
                 value += alpha * (limits[0, j] * abs(x[j]) + limits[1, j] * x[j] * x[j] / 2)
             for j in range(width):
@@ -198,14 +219,14 @@ def _follow(
             price = count * count / (3.0 * size + 40)  # of a Hessian, in evaluations
             age += 1.0
             if stale or found > 0 or (step == 0 and age > min(2 * price, 10.0)):
-                count, age, state[active_set.SIZE] = abs(found), 0.0, 0.0
+                count, age, born, state[active_set.SIZE] = abs(found), 0.0, alpha, 0.0
                 for j in range(size):
                     inside[j] = 0
                 table, local = np.empty((TABLE_ROWS, count)), np.empty((3, count))
                 for c in range(count):
                     chosen[c] = listed[c]
                     inside[listed[c]] = 1
-                hessian = _hessian(design, margins[0], weights, chosen[:count])
+                hessian = _hessian(curvature, design, margins[0], weights, chosen[:count])
                 for c in range(count):
                     for row in range(4):
                         table[row, c] = limits[row, chosen[c]]
@@ -220,21 +241,22 @@ def _follow(
             for c in range(count):
                 local[0, c] = local[2, c] = x[chosen[c]]
                 local[1, c] = gradient[chosen[c] // width, chosen[c] % width]
-            space = (table, factor, slots, state, work, small, corner)
-            active_set.minimise(
-                hessian, local[0], local[1], alpha, 1e-3, 0.0, JITTER, local[2], *space
-            )
-            before, gain, best, reach = gain, 0.0, value, 0.0
+            model = (hessian, local[0], local[1], alpha, 1e-3, 0.0, JITTER, local[2])
+            _minimise(minimise, (*model, table, factor, slots, state, work, small, corner))
+            # Coordinates outside the Hessian are safe only if the gradient has all but settled.
+            before, gain, best, reach, settled = gain, 0.0, value, 0.0, True
             for c in range(count):
                 old, new = local[0, c], local[2, c]
                 smooth = local[1, c] + table[GRADIENT, c] + alpha * table[1, c] * (new + old)
                 gain -= (new - old) * smooth / 2 + alpha * table[0, c] * (abs(new) - abs(old))
+                if count < size and table[0, c] > 0.0:
+                    settled &= abs(table[GRADIENT, c] - local[1, c]) < 0.02 * alpha * table[0, c]
                 reach += abs(new) * table[ROOT, c]
                 x[chosen[c]] = new
             gain = abs(gain)
             share, rate = gain / value, gain / before
             gap = GUARD * share * (_CAUTION if rate > 0.3 and share > 1e-20 else 1.0)
-            if gap <= tol or (share < 1e-15 and rate > 0.5):
+            if (gap <= tol and settled) or (share < 1e-15 and rate > 0.5):
                 report[0, point], report[1, point] = gap, step + 1
                 break
             stale = (

@@ -14,9 +14,9 @@ from lineal.data import Rows
 from lineal.kernels.optimality import exceeding
 from lineal.passes.design import Centring
 from lineal.passes.summaries import require_finite
-from lineal.solvers.column_engine import ColumnEngine
+from lineal.solvers.column_engine import ColumnEngine, SweepsCrawl
 from lineal.solvers.gram_engine import GramEngine
-from lineal.solvers.least_squares import GrowingMoments
+from lineal.solvers.least_squares import LEAST_EIGENVALUE, GrowingMoments
 from lineal.solvers.newton import Engine, Goal, Point, follow
 from lineal.solvers.problem import Problem, Solutions
 from lineal.solvers.quadratic import MAX_GRAM
@@ -37,6 +37,7 @@ class _Known(NamedTuple):
     columns: Array
     x: Floats  # (outputs, len(columns) + 1)
     gradient: Floats  # (outputs, all columns)
+    objective: float = np.inf
 
     def x_on(self, columns: Array) -> Floats:
         if columns is self.columns:
@@ -48,7 +49,7 @@ class _Known(NamedTuple):
     def on(self, columns: Array) -> Point:
         gradient = np.zeros((len(self.x), len(columns) + 1))
         gradient[:, :-1] = self.gradient[:, columns]
-        return Point(self.alpha, self.x_on(columns), gradient.ravel())
+        return Point(self.alpha, self.x_on(columns), gradient.ravel(), self.objective)
 
     def support(self) -> Array:
         return self.columns[self.x[:, :-1].any(axis=0)]
@@ -83,7 +84,8 @@ class WorkingSet:
         self.always = (self.penalty.l1 == 0) & self.penalty.movable & ~self.penalty.bounded
         self.columns: Array = np.empty(0, np.intp)
         self.part = problem
-        self.gram = GrowingMoments(problem) if problem.loss.quadratic else None
+        self.gram: GrowingMoments | None = None
+        self.sweeps_crawl = False
         self.engine: Engine | None = None
         self.name = "working set"
         n, p, size = problem.data.n_rows, problem.data.n_columns, problem.data.size
@@ -112,10 +114,9 @@ class WorkingSet:
             self._choose(chunk, history, ahead, stuck)
             solutions = self._solve_chunk(chunk, history, ahead, wanted[done])
             gradients = self._gradients(solutions.x)
-            known = [
-                _Known(alpha, self.columns, self.part.shaped(x), gradient)
-                for alpha, x, gradient in zip(chunk, solutions.x, gradients, strict=True)
-            ]
+            objectives = np.inf + chunk if solutions.objectives is None else solutions.objectives
+            found = zip(chunk, self.part.shaped(solutions.x), gradients, objectives, strict=True)
+            known = [_Known(alpha, self.columns, *rest) for alpha, *rest in found]
             good = self._count_good(chunk, gradients) if wanted[done] or len(chunk) > 1 else 1
             for i in np.flatnonzero(wanted[done : done + good]):
                 slim = known[i]._replace(gradient=np.empty(0))
@@ -196,19 +197,32 @@ class WorkingSet:
         self, chunk: Floats, history: list[_Known], ahead: list[_Known], exact: bool
     ) -> Solutions:
         part, columns = self.part, self.columns
-        use_gram = _gram_is_quicker(part, len(chunk)) or not ColumnEngine.suits(part)
-        if self.gram is not None and use_gram:
+        patience = _patience(part, len(chunk))
+        use_gram = (
+            (self.sweeps_crawl and patience < np.inf)
+            or patience < 1
+            or not ColumnEngine.suits(part)
+        )
+        if use_gram and part.loss.quadratic:
+            self.gram = self.gram or GrowingMoments(self.problem)
             if self.gram.columns is not columns:
                 self.gram.update(part, columns)
             self.name = "working set, moments"
-            return self.gram.solve(chunk, history[-1].x_on(columns))
+            least = LEAST_EIGENVALUE if self.goal.vouch else 0.0
+            return self.gram.solve(chunk, history[-1].x_on(columns), least)
         self.gram = None
         if self.engine is None:
-            self.engine = GramEngine(part) if use_gram else ColumnEngine(part)
+            self.engine = GramEngine(part) if use_gram else ColumnEngine(part, patience)
         self.name = f"working set, {self.engine.name}"
         guesses = np.array([known.x_on(columns) for known in ahead]) if ahead else None
         goal = self.goal if exact or len(chunk) > 1 else self.goal._replace(tol=1e-2)
-        return follow(self.engine, chunk, [known.on(columns) for known in history], goal, guesses)
+        try:
+            return follow(
+                self.engine, chunk, [known.on(columns) for known in history], goal, guesses
+            )
+        except SweepsCrawl:
+            self.sweeps_crawl, self.engine = True, None
+            return self._solve_chunk(chunk, history, ahead, exact)
 
     def _gradients(self, x: Floats) -> Floats:
         """The gradient on every column, at points on the packed columns."""
@@ -224,20 +238,20 @@ class WorkingSet:
         return gradients.reshape(len(x), problem.outputs, -1)
 
 
-def _gram_is_quicker(part: Problem, n_alphas: int) -> bool:
-    """Compare a Gram matrix and its factor with sweeps over the packed columns, for one chunk."""
+def _patience(part: Problem, n_alphas: int) -> float:
+    """The cost of one chunk with a Gram matrix and its factor, over its usual cost by sweeps."""
     size, data = part.size, part.data.size
-    if size > MAX_GRAM // 2:
-        return False
-    dense = data.product_cost <= 1.5 * data.n_rows * data.n_columns < 3 * data.product_cost
+    if size > min(MAX_GRAM // 2, max(2000, data.product_cost**0.5)):  # It must not dwarf the data.
+        return np.inf
     # Dense columns tend to be correlated, which costs many sweeps; sparse ones seldom are.
-    sweeps = n_alphas * ((60 if dense else 14) * data.product_cost * part.outputs**0.5 + 2e6)
+    dense = data.product_cost <= 1.5 * data.n_rows * data.n_columns < 3 * data.product_cost
+    sweeps = n_alphas * ((80 if dense else 14) * data.product_cost * part.outputs + 3e6)
     face = 0.6 * size / part.outputs**0.5
     updates = n_alphas * 12 * face * size
     if part.loss.quadratic:
         refactors = n_alphas / 3 if part.column_penalty.l2.any() else 0.3
-        return 0.3 * data.gram_cost + refactors * face**3 / 40 + updates < sweeps
-    return 2.5 * (part.hessian_cost + face**3 / 40) + 2 * updates < sweeps
+        return float((0.3 * data.gram_cost + refactors * face**3 / 40 + updates) / sweeps)
+    return float((2.5 * (part.hessian_cost + face**3 / 40) + 2 * updates) / sweeps)
 
 
 def _with_waypoints(top: float, alphas: Floats) -> tuple[Floats, Array]:
