@@ -64,6 +64,14 @@ def test_the_learning_curve_follows_the_theory_of_least_squares():
     assert_allclose(curve.heldout, 1 + 101 / (curve.x - 102), rtol=0.12)
 
 
+def test_copying_a_share_of_the_rows_does_not_change_the_curve(monkeypatch):
+    study = study_of(lineal.LogisticRegression(C=0.1, degree=2), X, Y > 1, 1 + np.abs(LINE))[0]
+    copied = learning_curve(study)
+    monkeypatch.setattr("lineal.selection.curves._MOST_COPIED", 0)
+    assert_allclose(copied.heldout, learning_curve(study).heldout, rtol=1e-4)
+    assert_allclose(copied.train, learning_curve(study).train, rtol=1e-4)
+
+
 @pytest.mark.parametrize(
     ("estimator", "y"),
     [

@@ -24,6 +24,7 @@ from lineal.solvers import Fitter, Path, Settings
 
 SHARES = (0.1, 0.2, 0.4, 0.7, 1.0)  # of each training set, for the learning curve
 _TURNED = 1.002
+_MOST_COPIED = 2e7  # entries of X
 _GOLDEN = 0.6180339887498949
 
 
@@ -244,30 +245,38 @@ def learning_curve(study: Study, shares: Sequence[float] = SHARES) -> Curve:
     count, classes = len(shares), study.folds.weights.shape[1]
     view = partial(_cut_folds, np.asarray(shares, np.float64), classes)
     data = study.data.map(view, n_folds=study.data.n_folds * (count + 1))
-    folds = FoldsOf(study, data)
+    folds, tests = FoldsOf(study, data), [test for _, test in study.usable]
     rows = data.reduce(partial(_count_rows, data.n_folds), cost=0)
     points, after = [], None
-    for size in range(count):
-        used, whole = np.arange(count + 1) <= size, np.ones(count + 1, bool)
-        splits = [
-            (np.outer(train, used).ravel(), np.outer(test, whole).ravel())
-            for train, test in study.usable
-        ]
-        counts = [rows[train].sum() for train, _ in splits]
-        fittable = min(counts) > 1 and not any(folds.lacks(train) for train, _ in splits)
-        if size == count - 1 or fittable:
-            part = replace(study, data=data, splits=splits, known_folds=folds)
-            found = part.losses(np.array([study.alpha]), after=after)
-            points.append((float(np.mean(counts)), found.heldout, found.train))
-            # A fit to few rows, or to separated classes, would be a worse start than none.
-            near = min(counts) > 20 * data.n_columns and all(
-                one.converged[0] for one in found.paths
-            )
-            after = found.paths if near else None
+    for size, share in enumerate(shares):
+        used = np.arange(count + 1) <= size
+        trains = [np.outer(train, used).ravel() for train, _ in study.usable]
+        counts = [rows[train].sum() for train in trains]
+        if size < count - 1 and (min(counts) < 2 or any(map(folds.lacks, trains))):
+            continue
+        some, alpha = folds, study.alpha
+        if folds.moments is None and share < 1 and share * data.size.product_cost < _MOST_COPIED:
+            some = FoldsOf(study, _packed(data, np.tile(used, study.data.n_folds)))
+            alpha *= folds.total_weight / some.total_weight if study.summed else 1
+        with quiet_blas, np.errstate(all="ignore"):
+            paths = some.paths(trains, np.array([alpha]), after)
+            losses = study.folds.losses(paths, tests), some.losses(paths, trains)
+        points.append((float(np.mean(counts)), *losses))
+        # A fit to few rows, or to separated classes, would be a worse start than none.
+        near = min(counts) > 20 * data.n_columns and all(path.converged[0] for path in paths)
+        after = paths if near else None
     x, heldout, train = zip(*points, strict=True)
     return Curve(
         "rows", np.array(x), np.hstack(heldout), np.hstack(train), study.weights, len(x) - 1
     )
+
+
+def _packed(data: Dataset, cells: Array) -> Dataset:
+    """A copy of just these folds' rows, if they are in memory: rows of no weight still get read."""
+    if (rows := data.resident) is None:
+        return data
+    packed = Dataset.of_rows(rows.take(np.flatnonzero(cells[rows.fold])))
+    return replace(data, executor=packed.executor, size=packed.size)
 
 
 def positions(rows: Rows, classes: int) -> Floats:
