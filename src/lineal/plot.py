@@ -46,6 +46,7 @@ __all__ = [
     "penalty_curve",
     "precision_recall",
     "predicted_against_actual",
+    "probabilities",
     "residuals",
     "roc",
 ]
@@ -217,6 +218,11 @@ def cost_by_threshold(
     if prices := Options(cost=cost).prices():
         found = replace(found, outcome=replace(found.outcome, prices=(prices.fn, prices.fp)))
     return errors.draw_cost(found, axes_or_new(axes))
+
+
+def probabilities(model: Any, X: Any, y: Any = None, *, axes: Axes | None = None) -> Axes:
+    """A histogram of the predicted probabilities for each of two actual classes."""
+    return errors.draw_probabilities(_subject(model, X, y).predictions(), axes_or_new(axes))
 
 
 def confusion(model: Any, X: Any, y: Any = None, *, axes: Axes | None = None) -> Axes:

@@ -47,7 +47,7 @@ def draw_curve(curve: Curve, metric: str, axes: Axes) -> Axes:
     if curve.label != "rows":
         entries += _marks(axes, curve, x, is_penalty)
     if not is_penalty:
-        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=2))
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True))
         plain_numbers(axes.xaxis)
     _loss_axis(axes, curve)
     legend(axes, entries)
@@ -57,10 +57,11 @@ def draw_curve(curve: Curve, metric: str, axes: Axes) -> Axes:
 def _marks(axes: Axes, curve: Curve, x: Floats, is_penalty: bool) -> list[tuple[Any, str]]:
     def mark(position: int, marker: str, colour: str, name: str) -> tuple[Any, str]:
         value = curve.x[position]
-        (line,) = axes.plot(x[position], curve.heldout[position], marker, color=colour, ms=7)
+        (line,) = axes.plot(x[position], curve.heldout[position], marker, color=colour, ms=6)
         return line, f"{name} ({f'{value:.3g}' if 0 < value < np.inf else 'no penalty'})"
 
-    marks = [(axes.axvline(x[curve.current], color=GREY, lw=1, ls=":"), "this model")]
+    own = x[curve.current], curve.heldout[curve.current]
+    marks = [(axes.plot(*own, "o", color=COLOURS[5], mfc="none", ms=13, mew=1.5)[0], "this model")]
     marks.append(mark(curve.best, "v", "black", "minimum"))
     if is_penalty:
         marks.append(mark(curve.simplest_near_best, "s", COLOURS[2], "within 1 SE"))

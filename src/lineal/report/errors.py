@@ -1,4 +1,6 @@
-"""Pictures of how predictions miss: residuals for numbers, and the usual five for classes."""
+"""Pictures of how predictions miss: residuals for numbers, and rankings and counts for classes."""
+
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -24,7 +26,7 @@ _DOTS = 5_000  # more rows than this are counted in hexagons
 _POINTS = 500  # of a curve
 _MOST_CELLS = 20  # classes along each side of a confusion matrix
 _SHADES = LinearSegmentedColormap.from_list("lineal", ["#F4F8FB", COLOURS[0], "#00304D"])
-_GUIDE = {"color": GREY, "linewidth": 0.9, "linestyle": "--"}
+_GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.9, "linestyle": "--"}
 
 
 def draw_cloud(axes: Axes, x: Floats, y: Array, logs: tuple[bool, bool] = (False, False)) -> None:
@@ -33,10 +35,17 @@ def draw_cloud(axes: Axes, x: Floats, y: Array, logs: tuple[bool, bool] = (False
         size, alpha = (16, 0.65) if len(x) <= 500 else (7, 0.35)
         axes.scatter(x, y, size, COLOURS[0], alpha=alpha, linewidths=0, rasterized=True)
     else:
-        scales = {f"{side}scale": "log" for side, log in zip("xy", logs, strict=True) if log}
+        scales: dict[str, Any] = {
+            f"{side}scale": "log" for side, log in zip("xy", logs, strict=True) if log
+        }
         shades = LinearSegmentedColormap.from_list("dense", _SHADES(np.linspace(0.12, 1, 9)))
-        options = {"cmap": shades, "norm": LogNorm(), "linewidths": 0.1, "rasterized": True}
-        axes.hexbin(x, y, gridsize=60, mincnt=1, **scales, **options)  # type: ignore[arg-type]
+        options: dict[str, Any] = {
+            "cmap": shades,
+            "norm": LogNorm(),
+            "linewidths": 0.1,
+            "rasterized": True,
+        }
+        axes.hexbin(x, y, gridsize=60, mincnt=1, **scales, **options)
     for axis, log in zip((axes.xaxis, axes.yaxis), logs, strict=True):
         (log_scale if log else plain_numbers)(axis)
 
@@ -45,7 +54,7 @@ def draw_residuals(found: Predictions, axes: Axes) -> Axes:
     found.outcome.require("a residual plot", classes=False)
     fitted, residuals, name = found.predicted[:, 0], found.residuals(), found.outcome.name
     draw_cloud(axes, fitted, residuals, (found.logged, False))
-    axes.axhline(0, **_GUIDE)  # type: ignore[arg-type]
+    axes.axhline(0, **_GUIDE)
     bins = binned(fitted, residuals, found.weights, 15)
     (trend,) = axes.plot(bins.x, bins.y, color=COLOURS[5], marker="o", markersize=3.5)
     legend(axes, [(trend, "mean of nearby rows")])
@@ -95,7 +104,7 @@ def draw_roc(found: Predictions, axes: Axes) -> Axes:
         if len(outcome.classes) == 2:
             here = ranking.at(outcome.threshold)
             entries.append((axes.plot(x[here], y[here], "ko")[0], _decision(found)))
-    entries.append((axes.plot([0, 1], [0, 1], **_GUIDE)[0], "guessing"))  # type: ignore[arg-type]
+    entries.append((axes.plot([0, 1], [0, 1], **_GUIDE)[0], "guessing"))
     _in_percent(axes)
     legend(axes, entries, loc="lower right")
     return label_axes(axes, "false positive rate", "true positive rate (recall)")
@@ -119,7 +128,7 @@ def draw_precision_recall(found: Predictions, axes: Axes) -> Axes:
             if here := int(ranking.at(outcome.threshold)):
                 mark = axes.plot(recall[here], precision[here], "ko")[0]
                 entries.append((mark, _decision(found)))
-            entries.append((axes.axhline(precision[-1], **_GUIDE), "guessing"))  # type: ignore[arg-type]
+            entries.append((axes.axhline(precision[-1], **_GUIDE), "guessing"))
     _in_percent(axes)
     legend(axes, entries)
     return label_axes(axes, "recall (share of the class found)", "precision (share that is right)")
@@ -132,12 +141,12 @@ def draw_calibration(found: Predictions, axes: Axes) -> Axes:
         bins = binned(found.predicted[:, k], found.actual == k, found.weights)
         lower, upper = bins.bounds()
         axes.vlines(bins.x, lower, upper, COLOURS[index], alpha=0.45)
-        style = {"marker": MARKERS[index], "markersize": 4.5, "linewidth": 1.2}
-        (line,) = axes.plot(bins.x, bins.y, color=COLOURS[index], **style)  # type: ignore[arg-type]
+        style: dict[str, Any] = {"marker": MARKERS[index], "markersize": 4.5, "linewidth": 1.2}
+        (line,) = axes.plot(bins.x, bins.y, color=COLOURS[index], **style)
         interval = ", with 95% intervals" if len(compared) == 1 else ""
         entries.append((line, shortened(outcome.classes[k]) + interval))
         top = max(top, bins.x.max(), upper.max())
-    entries.append((axes.plot([0, 1], [0, 1], **_GUIDE)[0], "perfect"))  # type: ignore[arg-type]
+    entries.append((axes.plot([0, 1], [0, 1], **_GUIDE)[0], "perfect"))
     _in_percent(axes, 1.0 if top > 0.5 else 1.1 * top)  # A rare class lives in one corner.
     legend(axes, entries, loc="upper left")
     return label_axes(axes, "predicted probability", "observed share")
@@ -167,6 +176,28 @@ def draw_cost(found: Predictions, axes: Axes) -> Axes:
     return label_axes(axes, f"threshold on the probability of {name}", "cost per row")
 
 
+def draw_probabilities(found: Predictions, axes: Axes) -> Axes:
+    outcome, entries = found.outcome, []
+    outcome.require_probabilities("a plot of probabilities")
+    if len(outcome.classes) != 2:
+        raise InputError("a plot of probabilities is for two classes; for more, try plot.confusion")
+    values, totals = found.predicted[:, 1], found.totals()
+    edges = np.linspace(0, 1.0 if values.max() > 0.5 else values.max() + 1e-9, 26)
+    for k in found.commonest(2):
+        own = found.actual == k
+        shares = np.histogram(values[own], edges, weights=found.weights[own])[0] / totals[k]
+        axes.stairs(shares, edges, color=COLOURS[1 - k], fill=True, alpha=0.2)
+        line = axes.stairs(shares, edges, color=COLOURS[1 - k], lw=1.5, ls=("--", "-")[k])
+        entries.append((line, f"actually {shortened(outcome.classes[k])}"))
+    if outcome.threshold < edges[-1]:
+        entries.append((axes.axvline(outcome.threshold, **_GUIDE), _decision(found)))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+    legend(axes, entries)
+    name = shortened(outcome.classes[1])
+    return label_axes(axes, f"predicted probability of {name}", "share of the class")
+
+
 def draw_confusion(found: Predictions, axes: Axes) -> Axes:
     found.outcome.require("a confusion matrix", classes=True)
     cells, names = found.confusion(), found.outcome.classes
@@ -180,7 +211,7 @@ def draw_confusion(found: Predictions, axes: Axes) -> Axes:
     axes.pcolormesh(edges, edges, shares, cmap=_SHADES, vmin=0, vmax=1.3, ec="white", lw=1)
     for (row, column), share in np.ndenumerate(shares if len(names) <= 10 else np.empty((0, 0))):
         text = f"{cells[row, column]:,.0f}" + (f"\n{share:.0%}" if len(names) <= 5 else "")
-        colour, size = "white" if share > 0.5 else "black", "medium" if len(names) <= 5 else 7
+        colour, size = "white" if share > 0.55 else "black", "medium" if len(names) <= 5 else 7
         axes.text(column, row, text, ha="center", va="center", color=colour, fontsize=size)
     axes.set_ylim(edges[-1], edges[0])
     axes.spines[:].set_visible(False)

@@ -70,14 +70,16 @@ def leading_scores(content: ModelFile) -> list[tuple[str, str, str, str]]:
     tiles = []
     for key in [key for key in _LEADING if key in content.heldout.metrics][:3]:
         score = content.heldout.metrics[key]
-        texts = [_rounded(key, one) for one in (score.value, score.std_error, score.baseline)]
-        tiles.append((METRIC_NAMES.get(key, key), texts[0], texts[1], texts[2]))
+        value, baseline = _rounded(key, score.value, 3), _rounded(key, score.baseline, 3)
+        tiles.append(
+            (METRIC_NAMES.get(key, key), value, _rounded(key, score.std_error, 2), baseline)
+        )
     return tiles
 
 
-def _rounded(key: str, value: float | None) -> str:
+def _rounded(key: str, value: float | None, digits: int) -> str:
     if value is None or key in ("rmse", "mae", "cost") or abs(value) > 100:
-        return number(value, 3)
+        return number(value, digits)
     return f"{value:.1%}" if key == "accuracy" else f"{value:z.3f}"
 
 
@@ -149,7 +151,9 @@ def _number_treatment(one: Number, is_date: bool) -> list[str]:
     def shown(value: float) -> str:
         if is_date:
             return (datetime(1970, 1, 1) + timedelta(value)).date().isoformat()
-        return f"{value:,.0f}" if value.is_integer() and abs(value) < 1e12 else number(value)
+        if abs(value) < 1e4:  # Years take no separator.
+            return f"{value:.6g}" if value in (one.low, one.high) else f"{value:.4g}"
+        return number(value)
 
     span = f"from {shown(one.low)} to {shown(one.high)}"
     said = [f"a trend {span}" if is_date else f"{span}, mean {shown(one.mean)}"]

@@ -22,7 +22,7 @@ from lineal.tables.model_file import ModelFile
 from lineal.tables.names import number
 
 MOST_EFFECTS = 12
-_WIDE, _SMALL = (4.3, 3.2), (2.3, 1.9)  # inches
+_WIDE, _SMALL = (4.3, 3.2), (2.3, 1.7)  # inches
 _STYLE = {
     "svg.fonttype": "none",  # text stays text, so the browser finds a font for any script
     "svg.hashsalt": "lineal",  # the same model gives the same file
@@ -69,6 +69,10 @@ def effect_pictures(content: ModelFile) -> tuple[list[Picture], list[tuple[str, 
             axes.set(xlabel="", ylabel="")
             if (key := axes.get_legend()) is not None:
                 key.remove()
+            # Slanted names get room of their own, so that every panel is the same height.
+            slanted = [len(one.get_text()) for one in axes.get_xticklabels() if one.get_rotation()]
+            if slanted and (figure := axes.get_figure(root=True)):
+                figure.set_figheight(_SMALL[1] + 0.042 * max(slanted) - 0.03)
 
     sources = _embedded(len(variables), True, draw)
     pictures = [Picture(one.name, "", at) for one, at in zip(variables, sources, strict=True)]
@@ -119,6 +123,8 @@ def _for_classes(found: Predictions) -> _Plan:
     ]
     if len(outcome.classes) == 2:
         prices = "Give your own prices, as in --cost fn=5,fp=1, and the threshold follows them."
+        overlap = "The less the two classes overlap, the fewer errors any threshold makes."
+        plan.append(("Predicted probabilities", overlap, errors.draw_probabilities))
         plan.append(("Cost against threshold", prices, errors.draw_cost))
     return plan
 
@@ -138,6 +144,6 @@ def curve_pictures(found: Diagnosis, content: ModelFile) -> list[Picture]:
             )
     if found.path is not None and len(found.path.x) > 1 and found.path.names:
         draw = partial(curves.draw_path, found.path, "alpha", outputs=content.target.labels)
-        caption = "Terms that leave zero first, under the strongest penalty, carry the most signal."
+        caption = "Terms that grow first, under the strongest penalty, carry the most signal."
         pictures.append(_picture("Coefficient path", caption, draw))
     return pictures

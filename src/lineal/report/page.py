@@ -95,7 +95,6 @@ def _templates() -> Environment:
         loader=loader,
         autoescape=True,
         undefined=StrictUndefined,
-        trim_blocks=True,
         lstrip_blocks=True,
     )
     templates.filters |= {"counted": counted, "number": number}

@@ -77,6 +77,7 @@ def draw_effects(
             _variable_axis(axes.xaxis, variable)
             if not variable.is_date:
                 axes.locator_params("x", nbins=4)
+        axes.locator_params("y", nbins=5, steps=[1, 2, 5, 10])
         axes.grid(axis="y", color="#E8E8E8")
         axes.set_axisbelow(True)
         vertical = _response_axis(axes, outcome)
@@ -110,7 +111,8 @@ def draw_fitted(subject: Subject, variable: Variable, axes: Axes) -> Axes:
     response = subject.respond({variable.position: x})[:, drawn_outputs(outcome)]
     if outcome.classes:
         entries = _lines(axes, outcome, x, response)
-        for index, k in enumerate(drawn_outputs(outcome)):
+        # With other variables, observed shares would hold their effects too, unlike the lines.
+        for index, k in enumerate(drawn_outputs(outcome) if len(subject.variables) == 1 else []):
             bins = binned(values, found.actual == k, found.weights)
             (dots,) = axes.plot(bins.x, bins.y, MARKERS[index], color=COLOURS[index], mfc="white")
             entries += [(dots, "observed share")] * (len(outcome.classes) == 2)
@@ -156,7 +158,7 @@ def draw_boundary(subject: Subject, pair: Sequence[Variable], axes: Axes) -> Axe
         entries.append((dots, shortened(name)))
     for axis, variable in zip((axes.xaxis, axes.yaxis), pair, strict=True):
         _variable_axis(axis, variable)
-    legend(axes, entries, frameon=True)
+    legend(axes, entries)
     _others(subject, 2, axes)
     return label_axes(axes, *(shortened(one.name) for one in pair))
 

@@ -7,12 +7,13 @@ from functools import cache
 from typing import Any
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
 from matplotlib.text import Text
-from matplotlib.ticker import LogLocator, NullLocator
+from matplotlib.ticker import Formatter, LogLocator, NullLocator
 
 # Okabe and Ito's palette, which people with any common colour blindness can tell apart.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000")
@@ -72,26 +73,40 @@ def legend(axes: Axes, entries: Sequence[tuple[Any, str]], **options: Any) -> No
     """Names are put in afterwards, since Matplotlib hides any that starts with an underscore."""
     if entries:
         handles, names = zip(*entries, strict=True)
-        options = {"frameon": False, "fontsize": "small", "handlelength": 1.6} | options
+        options = {
+            "fontsize": "small",
+            "handlelength": 1.6,
+            "frameon": True,
+            "edgecolor": "none",
+        } | options
         texts = axes.legend(handles, ["-"] * len(names), **options).get_texts()
         for text, name in zip(texts, names, strict=True):
             text.set_text(name)
         show_literally(*texts)
 
 
-def _tick(value: float, _: object = None) -> str:
-    text = f"{value + 0.0:,.12g}" if 1e-4 <= abs(value) < 1e12 else f"{value + 0.0:.6g}"
-    return f"−{text[1:]}" if value < 0 else text
+class _Plain(Formatter):
+    """All the ticks of an axis with the same decimals. Years get no thousands' separator."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return self.fix_minus(f"{x:,.10g}")
+
+    def format_ticks(self, values: list[float]) -> list[str]:
+        step, largest = (
+            float(np.ptp(values)) if len(values) else 0.0,
+            max(map(abs, values), default=0),
+        )
+        if not (step and 1e-4 <= largest < 1e12):
+            return [self(value if abs(value) > 1e-9 * step else 0.0) for value in values]
+        exact = (d for d in range(12) if np.allclose(np.round(values, d), values, 0, 1e-6 * step))
+        comma = "" if min(values) > 1800 and largest < 2200 else ","
+        form = f"z{comma}.{next(exact, 12)}f"
+        return [self.fix_minus(format(value, form)) for value in values]
 
 
 def plain_numbers(axis: Axis) -> None:
     """Ticks such as 250,000, with no offset or multiplier hidden in a corner."""
-
-    def tick(value: float, _: object) -> str:
-        low, high = axis.get_view_interval()
-        return _tick(value if abs(value) > 1e-9 * abs(high - low) else 0.0)
-
-    axis.set_major_formatter(tick)
+    axis.set_major_formatter(_Plain())
     if isinstance(axis, XAxis) and max(map(abs, axis.get_data_interval())) >= 1e4:
         axis.axes.locator_params("x", nbins=4)
 
@@ -101,7 +116,7 @@ def log_scale(axis: Axis) -> None:
     low, high = sorted(axis.get_data_interval())
     narrow = 0 < low < high < 100 * low
     axis.set_major_locator(LogLocator(subs=(1, 2, 5) if narrow else (1,), numticks=6))
-    axis.set_major_formatter(_tick)
+    axis.set_major_formatter("{x:,g}")
     axis.set_minor_locator(NullLocator())
 
 
