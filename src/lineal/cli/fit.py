@@ -117,7 +117,7 @@ def _keep_standard_input() -> None:
     """The report reads the rows a second time."""
     copy = tempfile.TemporaryFile("w+")  # noqa: SIM115 (it lasts as long as the process)
     shutil.copyfileobj(sys.stdin.buffer, copy.buffer)
-    copy.buffer.seek(0)
+    copy.seek(0)
     sys.stdin = copy
 
 
@@ -125,7 +125,7 @@ def _report(model: "Model", arguments: Namespace) -> None:
     from lineal.tables.reading import expand
 
     if "-" in (files := expand(arguments.data)):
-        sys.stdin.buffer.seek(0)
+        sys.stdin.seek(0)
     spent = [name for name in files if name != "-" and not os.path.isfile(name)]
     data = None if spent else arguments.data
     model.report(arguments.report, data, encoding=arguments.encoding, sheet=arguments.sheet)
