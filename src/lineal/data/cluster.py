@@ -22,6 +22,8 @@ from lineal.errors import InputError
 from lineal.progress import stage
 
 CONNECT_SECONDS = 10
+# Ctrl-C reaches every process of the terminal. The client alone acts on it, and ends the others.
+_IGNORE_INTERRUPTS = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"
 _FAN_IN = 32  # results that one task, or at the end the client, merges
 
 
@@ -65,7 +67,7 @@ def local_cluster(workers: int | None = None) -> Iterator[Any]:
     import dask
     import distributed
 
-    pages = {f"distributed.{role}.http.routes": [] for role in ("scheduler", "worker")}
+    pages = {f"distributed.{role}.http.routes": () for role in ("scheduler", "worker")}
     with (
         dask.config.set(pages),
         distributed.LocalCluster(
@@ -76,6 +78,7 @@ def local_cluster(workers: int | None = None) -> Iterator[Any]:
             dashboard_address=None,
             worker_dashboard_address=None,
             scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+            preload=[_IGNORE_INTERRUPTS],
             silence_logs=logging.CRITICAL,  # errors reach the client, which reports them once
         ) as cluster,
     ):
