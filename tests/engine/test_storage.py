@@ -60,7 +60,7 @@ def test_storage_does_not_change_the_model(storage, family):
 
 def coded(n, seed=0):
     random = np.random.default_rng(seed)
-    numeric = random.normal(size=(n, 3)) + [0, 50, 1e7]
+    numeric = random.normal(size=(n, 3)) + np.array([0, 50, 1e7])
     codes = np.c_[random.integers(-1, 4, n), random.integers(0, 30, n)].astype("i4")
     indicators = np.c_[codes[:, :1] == np.arange(4), codes[:, 1:] == np.arange(30)]
     return CodedMatrix(numeric, codes, (4, 30)), np.c_[numeric, indicators]

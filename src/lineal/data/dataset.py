@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -11,7 +11,7 @@ from lineal.arrays import Array, CodedMatrix
 from lineal.data.block import Typical, read_only
 from lineal.data.inputs import as_rows, expand_block, unexpanded
 from lineal.data.polynomial import Polynomial
-from lineal.data.rows import Result, Rows, Task, run_task, spread_evenly
+from lineal.data.rows import NO_WEIGHT, Best, Result, Rows, Task, run_task, spread_evenly
 from lineal.data.threads import checkpoint, run_each
 from lineal.errors import InputError
 
@@ -129,13 +129,13 @@ class Dataset:
         return isinstance(self.executor, InMemory)
 
     def reduce(self, task: Task[Result], cost: float | None = None) -> Result:
-        """One pass. ``cost`` defaults to that of one product; 0 marks a task that leaves X unread."""
+        """One pass. ``cost`` defaults to that of one product; 0 says that X is left unread."""
         checkpoint()
         self.reads[0] += cost != 0
         return self.executor.reduce(task, self.size.product_cost if cost is None else cost)
 
     def map(self, view: View, **changes: Any) -> "Dataset":
-        """The data set through a view. One that alters the columns must say what else ``changes``."""
+        """The data set through a view. One that alters columns must say what else ``changes``."""
         return replace(self, executor=self.executor.map(view), **changes)
 
     def in_folds(self, mask: Array) -> "Dataset":
@@ -175,8 +175,8 @@ class Dataset:
             rows = self.resident
             found = _typical(rows) if rows is not None else self.reduce(_typical, cost=0)
             if not found:
-                raise InputError("every sample_weight is zero; give some rows a positive weight")
-            self.known_typical = max(found, key=lambda pair: pair[0])[1]
+                raise InputError(NO_WEIGHT)
+            self.known_typical = found.value
         return self.known_typical
 
     def column_names(self) -> list[str]:
@@ -205,10 +205,13 @@ def _pick_target(index: int, rows: Rows) -> Rows:
     return rows._replace(y=read_only(np.ascontiguousarray(rows.y[:, index])), offset=offset)
 
 
-def _typical(rows: Rows) -> list[tuple[int, Typical]]:
+_probe_rows = lru_cache(maxsize=64)(spread_evenly)
+
+
+def _typical(rows: Rows) -> Best[Typical] | None:
     count = 31 if rows.block.n_columns < 2000 else 7
-    chosen = spread_evenly(count, rows.block.n_rows)
+    chosen = _probe_rows(count, rows.block.n_rows)
     if rows.weight is not None and not rows.weight[chosen].all():
         counted = rows.counted()
         chosen = counted[spread_evenly(count, len(counted))]
-    return [(len(chosen), rows.block.typical(chosen))] if len(chosen) else []
+    return Best(len(chosen), rows.block.typical(chosen)) if len(chosen) else None

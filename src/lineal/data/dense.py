@@ -33,10 +33,10 @@ class DenseBlock(Block):
         if array.flags.aligned and array.flags.forc:
             strides = (p, 1) if array.flags.c_contiguous else (1, n)
             return cls(read_only(array.ravel("K")), 0, (n, p), strides)
-        size = array.itemsize
-        if min(array.strides) != size or not array.flags.aligned:
+        size, strides = array.itemsize, (array.strides[0], array.strides[1])
+        if min(strides) != size or not array.flags.aligned:
             return cls.of(array.copy(order="C"))
-        down, across = array.strides[0] // size, array.strides[1] // size
+        down, across = strides[0] // size, strides[1] // size
         span = (n - 1) * down + (p - 1) * across + 1
         return cls(as_strided(array, (span,), (size,), writeable=False), 0, (n, p), (down, across))
 
@@ -56,7 +56,7 @@ class DenseBlock(Block):
     def tile_rows(self) -> int:
         # In Fortran order a column's run must be long for the hardware to prefetch it.
         least = 256 if self.column_stride == 1 else 2048
-        return max(least, TILE_BYTES // (self.memory.itemsize * self.n_columns + 8) // 8 * 8)
+        return max(least, TILE_BYTES // int(self.memory.itemsize * self.n_columns + 8) // 8 * 8)
 
     def slice(self, start: int, stop: int) -> "DenseBlock":
         shape, strides = (stop - start, self.n_columns), (self.row_stride, self.column_stride)
@@ -78,7 +78,9 @@ class DenseBlock(Block):
 
         def gather(top: int) -> None:
             rows = array[top : top + step]
-            part = rows.take(chosen[first:], 1) if rows.flags.c_contiguous else rows[:, chosen[first:]]
+            part = (
+                rows.take(chosen[first:], 1) if rows.flags.c_contiguous else rows[:, chosen[first:]]
+            )
             lines[first:, top : top + step] = part.T
 
         run_each(gather, range(0, self.n_rows, step))

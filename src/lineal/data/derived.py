@@ -100,7 +100,7 @@ class DerivedBlock(Block):
     def _gram_from_moments(self, weights: Floats, centre: Floats, extra: Floats) -> Floats:
         assert isinstance(self.derivation, Polynomial)
         plan, p = distinct_moments(self.source.n_columns, self.derivation.terms), self.n_columns
-        moments, cross = np.zeros(plan.count), np.zeros((len(extra), p))
+        moments, cross = np.zeros(plan.size), np.zeros((len(extra), p))
         weighted = extra * weights
         for top in range(0, self.n_rows, step := 168):
             checkpoint()

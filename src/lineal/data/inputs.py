@@ -57,7 +57,7 @@ def _sparse_block(matrix: Any) -> Block:
 
 
 def expand_block(block: Block, polynomial: Polynomial | None) -> Block:
-    """The block's polynomial terms. Category columns past the polynomial's inputs stay as they are."""
+    """The block's polynomial terms. Category columns after its inputs stay as they are."""
     if polynomial is None:
         return block
     if isinstance(block, JoinedBlock) and len(polynomial.shift) < block.n_columns:

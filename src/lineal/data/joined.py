@@ -6,12 +6,11 @@ import numpy as np
 
 from lineal.arrays import Array, Floats
 from lineal.data.block import Block, Typical
-from lineal.data.dense import TILE_BYTES
 from lineal.data.sparse import SparseBlock
 
 
 class JoinedBlock(Block):
-    """Column ``places[0][j]`` is column j of ``dense``, and likewise ``places[1]`` of ``sparse``."""
+    """Column ``places[0][j]`` is column j of ``dense``; likewise ``places[1]`` of ``sparse``."""
 
     def __init__(self, dense: Block, sparse: SparseBlock, places: tuple[Array, Array]) -> None:
         self.dense, self.sparse, self.places = dense, sparse, places
@@ -36,8 +35,8 @@ class JoinedBlock(Block):
 
     @property
     def gram_cost(self) -> float:
-        cross = self.sparse.product_cost * (1 + self.dense.n_columns / 4)
-        return 4 * self.dense.gram_cost + self.sparse.gram_cost + cross + 8 * self.n_columns**2
+        cross = self.sparse.product_cost * (1 + self.dense.n_columns / 8)
+        return 2 * self.dense.gram_cost + self.sparse.gram_cost + cross + 4 * self.n_columns**2
 
     @property
     def tile_rows(self) -> int:
@@ -89,20 +88,24 @@ class JoinedBlock(Block):
         first: int = 0,
         scale: Floats | None = None,
     ) -> Floats:
-        # To the sparse part, the centred dense columns are just more extra columns.
         near, rest = self._split(centre)
-        width = self.n_columns + len(extra)
-        step = max(4 * TILE_BYTES, 4 * width**2) // (len(near) + len(extra))
-        total = np.zeros((0, 0))
-        for top in range(0, max(1, len(rows)), step):
-            part = slice(top, top + step)
-            numbers = (self.dense.take(rows[part]).to_array() - near).T
-            piece = self.sparse.gram(
-                rows[part], weights[part], rest, np.vstack([numbers, extra[:, part]])
-            )
-            total = total + piece if top else piece
-        order = np.argsort(np.concatenate([*self.places[::-1], np.arange(self.n_columns, width)]))
-        return total.take(order[first:], axis=0).take(order, axis=1)
+        d, size = len(near), self.n_columns + len(extra)
+        dense = self.dense.gram(rows, weights, near, extra)
+        sparse = self.sparse.gram(rows, weights, rest, extra)
+        row_weights, cross = np.zeros(self.n_rows), np.zeros((d, len(rest)))
+        row_weights[rows] = weights
+        for top in range(0, self.n_rows if d else 0, self.tile_rows):
+            stop = min(self.n_rows, top + self.tile_rows)
+            numbers = self.dense.slice(top, stop).to_array() - near
+            numbers *= row_weights[top:stop, None]
+            cross += self.sparse.slice(top, stop).transposed_times(numbers.T)
+        cross -= np.outer(dense[-1, :d], rest)
+        out = np.empty((size, size))
+        out[:d, :d], out[d:, d:] = dense[:d, :d], sparse
+        out[:d, d:] = np.hstack([cross, dense[:d, d:]])
+        out[d:, :d] = out[:d, d:].T
+        order = np.argsort(np.concatenate([*self.places, np.arange(self.n_columns, size)]))
+        return out[first:] if (np.diff(order) > 0).all() else out[order[first:]].take(order, axis=1)
 
     def row_gram(self, centre: Floats, weights: Floats) -> Floats:
         left, right = zip(self._split(centre), self._split(weights), strict=True)

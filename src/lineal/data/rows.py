@@ -1,8 +1,9 @@
 """One partition of a data set, and how tasks run over it."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import reduce
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,6 +16,7 @@ Task = Callable[["Rows"], Result]
 
 CHUNK_ROWS = 1 << 17  # a task sees no more rows at once, which bounds its temporary arrays
 THREADED_COST = 1.2e6  # below this, waking a thread takes longer than the work it would save
+NO_WEIGHT = "every sample_weight is zero; give some rows a positive weight"
 _ONES = read_only(np.ones(CHUNK_ROWS))
 
 
@@ -63,6 +65,17 @@ class Rows(NamedTuple):
             yield tile if stored is tile.block else tile._replace(block=stored)
 
 
+@dataclass(frozen=True)
+class Best(Generic[Result]):
+    """A result of which merging keeps one: the first with the highest score."""
+
+    score: float
+    value: Result
+
+    def __add__(self, other: "Best[Result]") -> "Best[Result]":
+        return other if other.score > self.score else self
+
+
 def merge(left: Any, right: Any) -> Any:
     """Join two results: tuples part by part, None as nothing, and all else by ``+``."""
     if left is None or right is None:
@@ -91,7 +104,7 @@ def run_task(task: Task[Result], rows: Rows, cost: float) -> Result:
             total = merge(total, task(rows.slice(top, min(stop, top + CHUNK_ROWS))))
         return total  # type: ignore[return-value]
 
-    return reduce(merge, run_each(run_share, range(shares)))  # type: ignore[no-any-return]
+    return reduce(merge, run_each(run_share, range(shares)))
 
 
 def spread_evenly(count: int, among: int) -> Array:

@@ -7,7 +7,6 @@ import numpy as np
 
 from lineal.arrays import Array, Floats
 from lineal.data.block import Block, Typical, centred_gram, filled, read_only
-from lineal.data.dense import DenseBlock
 from lineal.data.rows import THREADED_COST
 from lineal.data.threads import run_each, thread_count
 from lineal.errors import InputError
@@ -137,7 +136,7 @@ class SparseBlock(Block):
     def transposed_times(self, vectors: Floats) -> Floats:
         if len(vectors) == 1:
             out = np.zeros((1, self.n_columns))
-            sparse.row_sums(*self._parts, vectors[0], out[0])
+            sparse.row_sums(*self._parts, np.ascontiguousarray(vectors[0]), out[0])
             return out
         table = _interleave(vectors)
         sums = aligned_zeros((self.n_columns, table.shape[1]))
@@ -161,8 +160,7 @@ class SparseBlock(Block):
         weighted = np.zeros((len(extra), self.n_rows))
         weighted[:, rows if len(rows) < self.n_rows else slice(None)] = extra * weights
         cross = self.transposed_times(weighted)
-        others = DenseBlock.of(extra[:-1].T)
-        corner = others.gram(np.arange(len(rows)), weights, np.zeros(len(extra) - 1), extra[-1:])
+        corner = extra * weights @ extra.T
         out[p - first :, :p], out[: p - first, p:] = cross, cross.T[first:]
         out[p - first :, p:] = corner
         return centred_gram(out, centre, first)  # Columns far from zero are stored dense.

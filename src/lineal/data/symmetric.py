@@ -1,7 +1,8 @@
 """The Gram matrix of polynomial terms from its distinct entries alone.
 
 An entry is a moment of the inputs, and most moments recur: (a b)(c d) is also (a c)(b d). Each is
-computed once, as its last ``degree`` factors times the rest. At degree 3 that is a sixth of the work.
+computed once, as its last ``degree`` factors times the rest. At degree 3 that is about a sixth
+of the work.
 """
 
 from functools import lru_cache
@@ -18,7 +19,7 @@ Terms = tuple[tuple[int, ...], ...]
 class DistinctMoments(NamedTuple):
     heads: Array  # the terms in order of their last input
     blocks: list[tuple[int, int, int, int]]  # tails from and to, number of heads, first moment
-    count: int
+    size: int
     positions: Array  # (terms, terms): which moment each entry is; the terms' own sums come last
 
     def add(self, terms: Floats, weights: Floats, moments: Floats) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from numba import uintp
 
 from lineal.arrays import Array, Floats
-from lineal.kernels.compiling import helper, kernel
+from lineal.kernels.compiling import helper, integer, kernel
 from lineal.kernels.simd import DEPTH, WIDTH, combine, dots
 
 BATCH = 48  # coordinates appended for one read of the factor
@@ -45,7 +45,7 @@ def _forward(factor: Floats, size: int, work: Floats, count: int, negated: Float
 @kernel
 def solve(factor: Floats, size: int, work: Floats, small: Floats) -> None:
     """Solve U'U z = b in place, b being the first row of ``work``."""
-    _forward(factor, size, work, np.int64(1), small)
+    _forward(factor, size, work, integer(1), small)
     for i in range(size - 1, -1, -1):
         total = 0.0
         for j in range(uintp(i + 1), uintp(size)):

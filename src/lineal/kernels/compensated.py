@@ -7,13 +7,12 @@ Rump and Oishi, "Accurate sum and dot product" (2005).
 from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
 from lineal.arrays import Array, Floats
-from lineal.kernels.compiling import exact_kernel
+from lineal.kernels.compiling import exact_helper, exact_kernel
 
 
 def _fused(_: Any, a: Any, b: Any, c: Any) -> Any:
@@ -23,7 +22,7 @@ def _fused(_: Any, a: Any, b: Any, c: Any) -> Any:
 _fma: Callable[[float, float, float], float] = intrinsic(_fused)
 
 
-@numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
+@exact_helper
 def _add(a: float, a_low: float, b: float, b_low: float) -> tuple[float, float]:
     total = a + b
     part = total - a
@@ -32,7 +31,7 @@ def _add(a: float, a_low: float, b: float, b_low: float) -> tuple[float, float]:
     return high, low - (high - total)
 
 
-@numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
+@exact_helper
 def _multiply(a: float, a_low: float, b: float, b_low: float) -> tuple[float, float]:
     high = a * b
     return high, _fma(a, b, -high) + (a * b_low + a_low * b)

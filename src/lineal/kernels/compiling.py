@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import cgutils
 from numba.extending import intrinsic
 
@@ -29,10 +30,18 @@ def exact_kernel(function: Function) -> Function:
     return kernel(function, exact=True)
 
 
-def helper(function: Function) -> Function:
+def helper(function: Function, *, exact: bool = False) -> Function:
     """A function for kernels to call. It compiles sooner, having no entry point for Python."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(error_model="numpy", fastmath=_FAST, **options)(function))
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+    return cast(Function, numba.njit(fastmath=False if exact else _FAST, **options)(function))
+
+
+def exact_helper(function: Function) -> Function:
+    return helper(function, exact=True)
+
+
+# In a kernel, a constant argument would be typed by its value and compile a copy of the callee.
+integer: Callable[[int], int] = cast(Any, np.int64)
 
 
 class Link:

@@ -120,7 +120,7 @@ def product(
     move: Floats,
     slopes: Floats,
 ) -> None:
-    """Add ``move`` on the face to the state, then read as many of its slopes as there is room for."""
+    """Add ``move`` on the face to the state, then read as many slopes as there is room for."""
     for position in range(len(move)):
         _push(model, indices, coupling, face[position], move[position])
     for position in range(len(slopes)):

@@ -150,7 +150,9 @@ def _emit_dots(builder: Any, count: int, matrix: Any, vectors: Any, out: Any, *s
         out.store(builder.fadd(out.load(v, 0, mask), total), v, 0, mask)
 
 
-def _emit_combine(builder: Any, count: int, matrix: Any, vectors: Any, out: Any, *sizes: Any) -> None:
+def _emit_combine(
+    builder: Any, count: int, matrix: Any, vectors: Any, out: Any, *sizes: Any
+) -> None:
     n_lines, length, ahead = sizes
     lines = _clamped_lines(builder, n_lines)
     rows = [vectors.load(v, 0, _first_lanes(builder, n_lines)) for v in range(count)]

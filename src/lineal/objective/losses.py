@@ -45,7 +45,7 @@ class Loss(ABC):
 
     @abstractmethod
     def mean(self, margins: Floats) -> Floats:
-        """The expected target (for classes, the probabilities); outputs are the next-to-last axis."""
+        """The expected target, or the probabilities; outputs are the next-to-last axis."""
 
     @abstractmethod
     def constant_fit(self, average: Floats) -> Floats:
@@ -123,7 +123,7 @@ class Binomial(Loss):
         return np.asarray(np.where(margins >= 0, 1.0, odds) / (1 + odds))
 
     def constant_fit(self, average: Floats) -> Floats:
-        return np.log(average[1:] / average[0])
+        return np.asarray(np.log(average[1:] / average[0]))
 
 
 @kernel

@@ -17,19 +17,19 @@ class Penalty:
 
     @property
     def l1(self) -> Floats:
-        return self.table[0]  # type: ignore[no-any-return]
+        return np.asarray(self.table[0])
 
     @property
     def l2(self) -> Floats:
-        return self.table[1]  # type: ignore[no-any-return]
+        return np.asarray(self.table[1])
 
     @property
     def lower(self) -> Floats:
-        return self.table[2]  # type: ignore[no-any-return]
+        return np.asarray(self.table[2])
 
     @property
     def upper(self) -> Floats:
-        return self.table[3]  # type: ignore[no-any-return]
+        return np.asarray(self.table[3])
 
     def __getitem__(self, coordinates: Array | slice) -> "Penalty":
         return Penalty(np.ascontiguousarray(self.table[:, coordinates]))
@@ -55,7 +55,7 @@ class Penalty:
 
     def unpenalised(self, alpha: float) -> Array:
         """The movable coordinates that cost nothing at this alpha."""
-        return self.movable & (alpha * (self.l1 + self.l2) == 0)
+        return np.asarray(self.movable & (alpha * (self.l1 + self.l2) == 0))
 
     def is_smooth(self, alpha: float) -> bool:
         """Whether there is no kink and no bound to run into."""

@@ -1,5 +1,6 @@
 """The pass behind every Newton step: loss and gradient exactly, and a Hessian when asked."""
 
+from dataclasses import dataclass
 from functools import cache
 from itertools import combinations
 from typing import NamedTuple
@@ -30,7 +31,8 @@ def thin(weights: Floats, threshold: float) -> tuple[Array, Floats]:
     return rows, np.maximum(weights[rows], threshold)
 
 
-class SampledGram(NamedTuple):
+@dataclass(slots=True)
+class SampledGram:
     """The design's Gram matrix, from rows thinned at ``threshold``."""
 
     centre: Floats
@@ -52,7 +54,8 @@ class GradientSums(NamedTuple):
     hessian: Floats | None
 
 
-class Gradient(NamedTuple):
+@dataclass(slots=True)
+class Gradient:
     """Margins, loss and gradient for several points, from one read of each tile."""
 
     loss: Loss
@@ -98,7 +101,8 @@ class Gradient(NamedTuple):
         return hessian.reshape(outputs * size, -1)
 
 
-class LossByFold(NamedTuple):
+@dataclass(slots=True)
+class LossByFold:
     """Each point's summed loss on the rows of each of the ``folds``, as (folds, points)."""
 
     loss: Loss

@@ -7,7 +7,8 @@ import numpy as np
 
 from lineal.arrays import Array, Floats
 from lineal.data import Dataset, Rows
-from lineal.data.rows import spread_evenly
+from lineal.data.rows import NO_WEIGHT, Best, spread_evenly
+from lineal.errors import InputError
 from lineal.passes.summaries import require_finite
 
 # A variance below this share of the second moment is rounding: the column is constant.
@@ -58,13 +59,15 @@ class Moments:
         return covariance
 
     def squared_error(self, coefs: Floats, intercepts: Floats) -> Floats:
-        """The weighted sum of squared errors over the targets, for coefs (points, targets, columns)."""
+        """The weighted sum of squared errors, for coefs of shape (points, targets, columns)."""
         points, targets, _ = coefs.shape
         minus_y = np.broadcast_to(-np.eye(targets), (points, targets, targets))
         constants = intercepts + coefs @ self.centre - self.y_centre
         vectors = np.concatenate([coefs, minus_y, constants[..., None]], axis=2)
         flat = vectors.reshape(points * targets, -1)
-        return np.maximum(((flat @ self.sums) * flat).reshape(points, -1).sum(axis=1), 0.0)
+        return np.asarray(
+            np.maximum(((flat @ self.sums) * flat).reshape(points, -1).sum(axis=1), 0.0)
+        )
 
     def as_dataset(self) -> Dataset:
         """A few rows with exactly these moments, to stand in for rows that are gone."""
@@ -84,16 +87,19 @@ def targets(rows: Rows) -> Floats:
     return y if rows.offset is None else y - rows.offset.T
 
 
-def _typical_target(rows: Rows) -> list[Floats]:
+def _typical_target(rows: Rows) -> Best[Floats] | None:
     counted = rows.counted()
     if not len(counted):
-        return []
+        return None
     sample = np.sort(targets(rows)[:, counted[spread_evenly(15, len(counted))]], axis=1)
-    return [sample[:, sample.shape[1] // 2]]
+    return Best(sample.shape[1], sample[:, sample.shape[1] // 2])
 
 
 def target_centre(data: Dataset) -> Floats:
-    return data.reduce(_typical_target, cost=0)[0]
+    found = data.reduce(_typical_target, cost=0)
+    if found is None:
+        raise InputError(NO_WEIGHT)
+    return found.value
 
 
 def moment_sums(

@@ -25,7 +25,7 @@ def supports_compensation(data: Dataset) -> bool:
 def _sums(centre: Floats, coef: Floats, rows: Rows) -> Array:
     block, p = rows.block, rows.block.n_columns
     if isinstance(block, DerivedBlock) and isinstance(block.derivation, Polynomial):
-        block, rule = block.source, block.derivation
+        rule, block = block.derivation, block.source
         layout = (rule.shift, rule.scale, rule.parents, rule.factors)
     else:
         layout = (centre, np.ones(p), np.full(p, -1), np.full(p, -1))
@@ -37,7 +37,7 @@ def _sums(centre: Floats, coef: Floats, rows: Rows) -> Array:
         residual_sums(
             inputs, *layout, y[top:stop].copy(), weights[top:stop].copy(), coef, terms, sums
         )
-    return np.array([_exact_sum(parts) for parts in np.hstack(sums).tolist()], object)
+    return np.array([_exact_sum(parts) for parts in np.hstack(list(sums)).tolist()], object)
 
 
 def _exact_sum(values: list[float]) -> Fraction:

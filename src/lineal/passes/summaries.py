@@ -8,39 +8,12 @@ import numpy as np
 from lineal.arrays import Floats
 from lineal.data import Dataset, Rows, as_rows
 from lineal.data.inputs import unexpanded
+from lineal.data.rows import NO_WEIGHT
 from lineal.errors import InputError
 from lineal.passes.gradient import thin
 
 MAX_CLASSES = 1000
 LARGEST, SMALLEST = 1e150, 1e-152  # beyond these, squares leave the range of float64
-
-
-class _Tally(NamedTuple):
-    rows: int
-    weight: float
-    target: Floats  # the weighted sum of y
-    classes: list[Floats]  # each chunk's weight by class
-    has_offset: int
-
-
-def _tally(categorical: bool, rows: Rows) -> _Tally:
-    y, weight, n = rows.y, rows.weight, rows.block.n_rows
-    count, total = (n, float(n)) if weight is None else (np.count_nonzero(weight), weight.sum())
-    if not categorical:
-        return _Tally(
-            int(count), total, np.atleast_1d(rows.weights @ y), [], rows.offset is not None
-        )
-    if y.ndim != 1:
-        raise InputError(f"y must be one class for each row, but its shape is {y.shape}")
-    codes = np.minimum(np.abs(y), MAX_CLASSES).astype(np.intp)
-    if (codes != y).any() or codes.max() == MAX_CLASSES:
-        raise InputError(
-            f"y must hold class codes 0, 1, ... (at most {MAX_CLASSES:,} classes); "
-            "for a numeric target use the gaussian family"
-        )
-    return _Tally(
-        int(count), total, np.zeros(1), [np.bincount(codes, weight)], rows.offset is not None
-    )
 
 
 class Totals(NamedTuple):
@@ -50,16 +23,32 @@ class Totals(NamedTuple):
     has_offset: bool
 
 
+def _sums(categorical: bool, rows: Rows) -> Totals:
+    y, weight, n = rows.y, rows.weight, rows.block.n_rows
+    count, total = (n, n) if weight is None else (np.count_nonzero(weight), weight.sum())
+    if not categorical:
+        sums = np.atleast_1d(rows.weights @ y)
+    elif y.ndim != 1:
+        raise InputError(f"y must be one class for each row, but its shape is {y.shape}")
+    else:
+        codes = np.minimum(np.abs(y), MAX_CLASSES).astype(np.intp)
+        sums = np.bincount(codes, weight, MAX_CLASSES).astype(np.float64)
+        if len(sums) > MAX_CLASSES or (codes != y).any():
+            raise InputError(
+                f"y must hold class codes 0, 1, ... (at most {MAX_CLASSES:,} classes); "
+                "for a numeric target use the gaussian family"
+            )
+    return Totals(int(count), float(total), sums, rows.offset is not None)
+
+
 def totals(data: Dataset, categorical: bool) -> Totals:
-    tally = data.reduce(partial(_tally, categorical), cost=0)
-    if not tally.weight > 0:
-        raise InputError("every sample_weight is zero; give some rows a positive weight")
-    sums = tally.target
+    count, weight, sums, has_offset = data.reduce(partial(_sums, categorical), cost=0)
+    if not weight > 0:
+        raise InputError(NO_WEIGHT)
     if categorical:
-        sums = np.zeros(max(2, *map(len, tally.classes)))
-        for part in tally.classes:
-            sums[: len(part)] += part
-    return Totals(tally.rows, float(tally.weight), sums / tally.weight, bool(tally.has_offset))
+        listed = 0 if data.labels is None else len(data.labels)
+        sums = sums[: max(2, listed, sums.nonzero()[0][-1] + 1)]
+    return Totals(count, weight, sums / weight, bool(has_offset))
 
 
 def _column_sums(centre: Floats, rows: Rows) -> Floats:

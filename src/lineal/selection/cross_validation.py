@@ -52,6 +52,11 @@ class Folds:
             ):
                 self.moments = moments_by_fold(data)
 
+    @property
+    def tie(self) -> float:
+        """Iterative fits leave noise in held-out losses, which must not decide between alphas."""
+        return 0.0 if self.settings.loss.quadratic else 1e-6
+
     @cached_property
     def weights(self) -> Floats:
         """Each fold's total weight, by class for a classifier: (folds, classes or 1)."""
@@ -95,7 +100,7 @@ class Folds:
         after: Sequence[Path] | None = None,
         guide: Path | None = None,
     ) -> list[Path]:
-        """A path for each training set, continuing from the end of the paths ``after``, if given.
+        """A path for each training set, continuing from the ends of the paths ``after``.
 
         ``guide`` is the path on all rows at these alphas. It is fitted first if it comes last.
         """
@@ -125,7 +130,7 @@ class Folds:
         """Each path's mean loss on its held-out folds: squared error, or log loss."""
 
         def score(job: int) -> Floats:
-            return (
+            return np.asarray(
                 self.summed_loss(paths[job], np.flatnonzero(tests[job]))
                 / self.weights[tests[job]].sum()
             )
@@ -161,7 +166,7 @@ class Folds:
             sums[list(path.stable)] = self._loss_on_rows(
                 data, coefs, models[0].predictor().centring, folds
             )
-        return sums
+        return np.asarray(sums)
 
     def _loss_on_rows(
         self, data: Dataset, coefs: Floats, centring: Centring, folds: Array
@@ -175,26 +180,28 @@ class Folds:
             return reduce(add, each)
         cost = data.size.product_cost * (1 + len(coefs) / 8) * len(folds) / data.n_folds + 1
         sums = data.reduce(LossByFold(loss, Predictor(coefs, centring), folds), cost).sum(axis=0)
-        return sums * (2 if loss.quadratic else 1)  # type: ignore[no-any-return]
+        return np.asarray(sums * (2 if loss.quadratic else 1))
 
 
-def _fold_weights(n_folds: int, classes: int, rows: Rows) -> Floats:
+def _fold_weights(n_folds: int, classes: int, rows: Rows) -> Array:
     assert rows.fold is not None
     cells = rows.fold * classes + (rows.y.astype(np.intp) if classes > 1 else 0)
     return np.bincount(cells, rows.weights, n_folds * classes).reshape(n_folds, classes)
 
 
-def choose(alphas: Floats, losses: Floats, rule: str, weights: Floats | None = None) -> int:
+def choose(
+    alphas: Floats, losses: Floats, rule: str, weights: Floats | None = None, tie: float = 0.0
+) -> int:
     """The position of the alpha with the least mean loss; or, for ``1se``, of the largest alpha
-    within one standard error of that."""
+    within one standard error of that. Losses within ``tie``, relatively, count as equal."""
     if rule not in ("min", "1se"):
         raise InputError(f"rule must be 'min' or '1se', not {rule!r}")
     mean = np.nan_to_num(np.average(losses, axis=0, weights=weights), nan=np.inf)
     best = int(np.argmin(mean))
-    allowance = 0.0
+    allowance = tie * abs(mean[best])
     if rule == "1se" and len(losses) > 1:
         variance = np.average((losses[:, best] - mean[best]) ** 2, weights=weights)
-        allowance = np.sqrt(variance / (len(losses) - 1))
+        allowance = max(allowance, np.sqrt(variance / (len(losses) - 1)))
     near = np.flatnonzero(mean <= mean[best] + allowance)
     return int(near[np.argmax(alphas[near])]) if len(near) else best
 
@@ -216,7 +223,7 @@ class CrossValidation:
 
     @cached_property
     def best(self) -> int:
-        return choose(self.alphas, self.losses, self.rule, self.weights)
+        return choose(self.alphas, self.losses, self.rule, self.weights, self.folds.tie)
 
 
 def cross_validate(
@@ -300,7 +307,7 @@ class OuterFit(NamedTuple):
 
 
 def nested_score(cv: CrossValidation, outer: Sequence[int] | None = None) -> list[OuterFit]:
-    """For each of the ``outer`` splits (by default all), repeat the choice within its training rows.
+    """Repeat the choice within the training rows of each ``outer`` split (by default, all).
 
     The inner splits are the other splits, cut down to those rows. Two outer splits often share an
     inner training set, which is fitted once. Where no inner split can be fitted, the middle of the
@@ -336,7 +343,7 @@ def nested_score(cv: CrossValidation, outer: Sequence[int] | None = None) -> lis
                     [paths[train.tobytes()] for train, _ in splits], [test for _, test in splits]
                 )
                 weights = np.array([folds.weights[test].sum() for _, test in splits])
-                best = choose(cv.alphas, losses, cv.rule, weights)
+                best = choose(cv.alphas, losses, cv.rule, weights, folds.tie)
                 loss = np.average(losses[:, best], weights=weights)
             fold = int(np.argmax(cv.splits[k][1]))
             fits.append(

@@ -5,6 +5,7 @@ the *summed* loss stays fixed, and so does any standardisation.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -70,7 +71,8 @@ def _tall_task(
     ]
 
 
-class _TallResiduals(NamedTuple):
+@dataclass(slots=True)
+class _TallResiduals:
     rotate: Predictor  # rows to the basis in which every alpha's system is diagonal
     shrinkage: Floats  # (alphas, basis)
     coefs: Floats  # (alphas * targets, basis)

@@ -171,7 +171,7 @@ class _Model:
             shared=0 * self.quadratic.shared,
             shift=0 * self.quadratic.shift,
         )
-        return self._product(face, move, len(face), blank) + self.table[3, face] * move
+        return np.asarray(self._product(face, move, len(face), blank) + self.table[3, face] * move)
 
     def conjugate_gradients(self, rough: float, enough: float) -> tuple[float, bool]:
         """Descend on the present face. Returns the gain, and whether its minimum was reached."""
@@ -223,4 +223,4 @@ class _Model:
         if self.problem.fit_intercept:
             follow = (self.x - self.anchor[self.chosen]) @ self.lean + self.quadratic.shift
             self.problem.shaped(point)[:, -1] += self.intercept_step + follow
-        return point
+        return np.asarray(point)

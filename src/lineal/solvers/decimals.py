@@ -44,7 +44,7 @@ def expansion(polynomial: Polynomial) -> list[tuple[int, int, Decimal]]:
 
 
 def _sweep(table: Array, k: int, sign: int) -> None:
-    """Goodnight's (1979) sweep: with sign 1 coordinate k joins the inverted block, with -1 leaves."""
+    """Goodnight's (1979) sweep: coordinate k joins the inverted block (1) or leaves it (-1)."""
     pivot, column = table[k, k], table[:, k].copy()
     table -= np.outer(column, column / pivot)
     table[k] = table[:, k] = column * (sign / pivot)

@@ -140,7 +140,7 @@ class Fitter:
 
         ``guide`` is the path at like alphas on similar rows, which may speed this one.
         """
-        values = _checked(self.grid(alphas) if isinstance(alphas, Integral) else alphas)
+        values = _checked(self.grid(int(alphas)) if isinstance(alphas, Integral) else alphas)
         falling, order = values, None
         if len(values) > 1 and not (values[1:] < values[:-1]).all():
             rising, order = np.unique(values, return_inverse=True)
@@ -190,6 +190,8 @@ class Fitter:
 
     def _solve(self, alphas: Floats, start: Start | None, guide: Path | None = None) -> Path:
         problem, x = self.problem, self.null_fit
+        if start is None and guide is not None and guide.converged[0] and not guide.stable:
+            start = guide.coef(0), guide.levels[0]
         if start is not None:
             slopes = np.reshape(start[0], (problem.outputs, -1))
             x = np.column_stack([slopes, np.ravel(start[1]) + slopes @ problem.centring.centre])
@@ -220,7 +222,7 @@ class Fitter:
         return (
             self.goal.max_iter is None
             and outcome.separating is None
-            and self.problem.size <= MAX_EXACT
+            and self.problem.size <= MAX_EXACT / (1 if self.problem.loss.quadratic else 4)
         )
 
     def _solve_precisely(self, alphas: Floats) -> Path:
@@ -234,16 +236,14 @@ class Fitter:
         may_separate = alphas[0] == 0 and problem.loss.categorical and problem.penalty.bounded.any()
         if may_separate and (outcome := unchecked()).separating is not None:
             return self._as_path(alphas, outcome)
-        if found := routes.gram_fits(problem) and Precise(problem, self.norm).solve(
-            alphas, self.goal
-        ):
-            outcome, models, doubtful = found
-            path, doubt = (
-                self._as_path(alphas, outcome, models),
-                shortfalls.BLURRED_RANK if doubtful else None,
-            )
+        precise = Precise(problem, self.norm)
+        if found := routes.gram_fits(problem) and precise.solve(alphas, self.goal):
+            outcome, models, blurred = found
+            path = self._as_path(alphas, outcome, models)
+            doubt = shortfalls.BLURRED_RANK if blurred else None
         else:
-            path, doubt = self._as_path(alphas, unchecked()), shortfalls.UNCONFIRMED
+            path = self._as_path(alphas, unchecked())
+            doubt = None if precise.confirms(path.columns) else shortfalls.UNCONFIRMED
         if doubt is not None:
             path.converged[:] = False
             path.problems.append(doubt)
@@ -305,7 +305,7 @@ def announce(problems: list[str]) -> None:
 
 
 def solve_path(data: Dataset, settings: Settings, alphas: Any, start: Start | None = None) -> Path:
-    """The path over ``alphas`` (values, or a count), with a warning for any point that fell short."""
+    """The path over ``alphas`` (values, or a count), with a warning if any point fell short."""
     path = Fitter(data, settings).path(alphas, start)
     announce(path.problems)
     return path

@@ -31,7 +31,9 @@ def fit_path(
     degree: int = 1,
     interaction_only: bool = False,
 ) -> Path:
-    """Minimise ``mean(loss) + alpha * (l1_ratio * |w|_1 + (1 - l1_ratio) / 2 * |w|^2)`` at each alpha.
+    """Fit a penalised linear or logistic model at each of many penalties.
+
+    Minimises ``mean(loss) + alpha * (l1_ratio * |w|_1 + (1 - l1_ratio) / 2 * |w|^2)``.
 
     Parameters
     ----------

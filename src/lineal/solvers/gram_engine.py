@@ -1,4 +1,4 @@
-"""Newton steps from a stored Hessian, which may be sampled, in float32, or from an earlier point."""
+"""Newton steps from a stored Hessian, which may be sampled, in float32, or out of date."""
 
 import numpy as np
 
@@ -34,7 +34,7 @@ class GramEngine(Engine):
             self.sample *= 8
         self.quadratic: Quadratic | None = None
         self.stale, self.age, self.alpha, self.bend, self.count = True, 0, np.inf, 0.0, 1
-        self.recent_bend = self.damping = 0.0
+        self.recent_bend, self.damping, self.last_damping = 0.0, 0.0, 2e-5
         self.known_dead = ~problem.penalty.movable
 
     @property
@@ -57,7 +57,10 @@ class GramEngine(Engine):
         problem, threshold, scale = self.problem, 0.0, None
         if self.sampled:
             shares = problem.totals.average
-            bend = self.recent_bend or (1 - shares @ shares if problem.loss.categorical else 2) / 2
+            bend = (
+                self.recent_bend
+                or (1 - float(shares @ shares) if problem.loss.categorical else 2) / 2
+            )
             threshold = bend * problem.totals.weight / self.sample
         if self.single:
             spread = problem.data.typical.spread
@@ -123,6 +126,8 @@ class GramEngine(Engine):
         if penalty.has_l1:
             gain -= alphas * ((np.abs(proposal) - np.abs(x)) @ penalty.l1)
         gain = np.abs(gain)
+        if self.damped and (GUARD * gain <= enough).all():
+            self.damping = 0.0  # Only an undamped step can show that the search is over.
         return Step(proposal, gradient, gain, gain + np.inf if self.damped else GUARD * gain)
 
     def _resolves_face(self) -> bool:
@@ -154,9 +159,10 @@ class GramEngine(Engine):
         # Steps that fail come from directions whose curvature has all but vanished. Giving every
         # column a little (Levenberg and Marquardt) shortens those and spares the rest.
         if rate == FAILED:
-            self.damping = min(max(4 * self.damping, 1e-3), 10.0)
+            self.damping = self.last_damping = min(5 * self.last_damping, 10.0)
         elif self.damping:
-            self.damping = self.damping / 3 if self.damping > 2e-4 else 0.0
+            self.last_damping = max(self.damping / 3, 1e-14)
+            self.damping = self.last_damping if rate > 0.05 and self.damping > 1e-13 else 0.0
         self.stale |= self.damped
         share = min(1.0, 1.5 * self.sample / problem.totals.rows) / (1.5 if self.single else 1)
         face = int(self.quadratic.state[0]) if self.quadratic else 0

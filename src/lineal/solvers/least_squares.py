@@ -39,6 +39,12 @@ def follow_quadratic(
     losses = np.maximum(square + ((gradients + slope) * solutions).sum(axis=1), 0.0) / 2
     objectives = losses + alphas * penalty.value(solutions)
     reach = np.abs(solutions) @ roots + np.sqrt(square)
+    if (
+        alphas[-1] == 0
+        and not penalty.is_smooth(0.0)
+        and losses[-1] <= 20 * _ROUNDING * reach[-1] ** 2 <= 1e-9 * square
+    ):
+        return solutions, np.zeros(1)  # A perfect fit needs no other evidence.
     eigenvalue = quadratic.conditioning(alphas[-1], x, reach[-1])
     # What rounding in the gradient costs, to second order. The duality gap cannot see it.
     hidden = (_ROUNDING * reach) ** 2 / eigenvalue if eigenvalue > least else np.inf

@@ -84,7 +84,7 @@ def _sampled_covariance(problem: Problem) -> tuple[Floats, Floats]:
     def gram(threshold: float) -> Floats:
         task = SampledGram(problem.centring.centre, threshold)
         sums = problem.data.reduce(task, problem.data.size.gram_cost)
-        return sums / sums[-1, -1]
+        return np.asarray(sums / sums[-1, -1])
 
     matrix = gram(problem.totals.weight / (40 * problem.data.n_columns + 2000))
     if not matrix.diagonal().all():  # The sample may have missed a rare column.
@@ -133,7 +133,7 @@ class MatrixFreeEngine(Engine):
         curvature = move @ change
         if not curvature > 0:
             return
-        self.stretch = curvature / (change @ self.preconditioner(change))
+        self.stretch = float(curvature / (change @ self.preconditioner(change)))
         row = self.order.pop(0) if len(self.order) == len(self.moves) else len(self.order)
         self.order.append(row)
         used = len(self.order)

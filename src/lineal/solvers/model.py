@@ -1,7 +1,7 @@
 """What a fit leaves behind: one model, or a path of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -68,7 +68,7 @@ class Path:
 
     @cached_property
     def coefs(self) -> Any:
-        """(alphas, columns), or (alphas, outputs, columns); SciPy sparse if large and mostly zero."""
+        """(alphas, columns) or (alphas, outputs, columns); SciPy sparse if huge and mostly 0."""
         shape = (*self.packed.shape[:2], self.n_columns)
         if self.has_outputs or np.prod(shape) <= _MAX_DENSE or 2 * len(self.columns) > shape[2]:
             return (
@@ -98,62 +98,67 @@ class Path:
 
     def take(self, order: Array) -> "Path":
         """The path at the given positions."""
-        parts = {name: getattr(self, name)[order] for name in _BY_ALPHA}
-        stable = {
-            new: self.stable[old] for new, old in enumerate(order.tolist()) if old in self.stable
-        }
-        return Path(**(self._fields() | parts | {"stable": stable, "gradients": None}))
-
-    def _fields(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+        parts: dict[str, Any] = {name: getattr(self, name)[order] for name in _BY_ALPHA}
+        moves = enumerate(order.tolist())
+        stable = {new: self.stable[old] for new, old in moves if old in self.stable}
+        return replace(self, stable=stable, gradients=None, **parts)
 
     @staticmethod
     def join(paths: Sequence["Path"], targets: bool = False) -> "Path":
         """Paths end to end; or side by side, when each is for one of several ``targets``."""
         columns = np.unique(np.concatenate([path.columns for path in paths]))
-        widened = [np.zeros((*path.packed.shape[:2], len(columns))) for path in paths]
-        for path, packed in zip(paths, widened, strict=True):
-            packed[..., np.searchsorted(columns, path.columns)] = path.packed
-        fields = paths[0]._fields() | {
-            "columns": columns,
-            "gradients": None,
-            "packed": np.concatenate(widened, axis=int(targets)),
-            "levels": np.concatenate([path.levels for path in paths], axis=int(targets)),
-            "engine": "; ".join(dict.fromkeys(path.engine for path in paths)),
-            "passes": sum(path.passes for path in paths),
-            "rank": next((path.rank for path in paths if path.rank is not None), None),
-            "problems": list(dict.fromkeys(text for path in paths for text in path.problems)),
-        }
-        if targets:
-            fields["gaps"] = np.max([path.gaps for path in paths], axis=0)
-            fields["converged"] = np.all([path.converged for path in paths], axis=0)
-            return Path(**fields | {"has_outputs": True, "stable": _stack_stable(paths)})
-        for name in ("alphas", "gaps", "converged", "steps"):
-            fields[name] = np.concatenate([getattr(path, name) for path in paths])
-        gradients = [path.gradients for path in paths if path.gradients is not None]
-        if len(gradients) == len(paths):
-            fields["gradients"] = np.vstack(gradients)
-        starts = np.cumsum([0] + [len(path.alphas) for path in paths]).tolist()
-        stable = {
-            top + i: model
-            for top, path in zip(starts, paths, strict=False)
-            for i, model in path.stable.items()
-        }
-        return Path(**fields | {"stable": stable})
+        wide = [path._widened(columns) for path in paths]
+        joined = replace(
+            wide[0],
+            engine="; ".join(dict.fromkeys(path.engine for path in paths)),
+            passes=sum(path.passes for path in paths),
+            rank=next((path.rank for path in paths if path.rank is not None), None),
+            problems=list(dict.fromkeys(text for path in paths for text in path.problems)),
+        )
+        return _side_by_side(joined, wide) if targets else _end_to_end(joined, wide)
+
+    def _widened(self, columns: Array) -> "Path":
+        if len(columns) == len(self.columns):
+            return self
+        packed = np.zeros((*self.packed.shape[:2], len(columns)))
+        packed[..., np.searchsorted(columns, self.columns)] = self.packed
+        return replace(self, columns=columns, packed=packed, gradients=None)
 
 
 _BY_ALPHA = ("alphas", "gaps", "converged", "steps", "packed", "levels")
 
 
-def _stack_stable(paths: Sequence[Path]) -> dict[int, LinearModel]:
-    """Targets share their columns, so where all needed a stable basis it is the same one."""
-    shared = set.intersection(*(set(path.stable) for path in paths))
-    return {
+def _end_to_end(joined: Path, paths: Sequence[Path]) -> Path:
+    parts: dict[str, Any] = {
+        name: np.concatenate([getattr(path, name) for path in paths]) for name in _BY_ALPHA
+    }
+    gradients = [path.gradients for path in paths if path.gradients is not None]
+    stable, top = {}, 0
+    for path in paths:
+        stable.update({top + i: model for i, model in path.stable.items()})
+        top += len(path.alphas)
+    whole = np.vstack(gradients) if len(gradients) == len(paths) else None
+    return replace(joined, stable=stable, gradients=whole, **parts)
+
+
+def _side_by_side(joined: Path, paths: Sequence[Path]) -> Path:
+    # Targets share their columns, so where all needed a stable basis it is the same one.
+    stable = {
         i: paths[0]
         .stable[i]
         ._replace(
             slopes=np.vstack([path.stable[i].slopes for path in paths]),
             intercepts=np.hstack([path.stable[i].intercepts for path in paths]),
         )
-        for i in shared
+        for i in set.intersection(*(set(path.stable) for path in paths))
     }
+    return replace(
+        joined,
+        packed=np.concatenate([path.packed for path in paths], axis=1),
+        levels=np.concatenate([path.levels for path in paths], axis=1),
+        gaps=np.max([path.gaps for path in paths], axis=0),
+        converged=np.all([path.converged for path in paths], axis=0),
+        has_outputs=True,
+        stable=stable,
+        gradients=None,
+    )

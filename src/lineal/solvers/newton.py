@@ -8,7 +8,7 @@ import math
 from abc import ABC, abstractmethod
 from itertools import compress
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -76,7 +76,7 @@ class Goal(NamedTuple):
 def minimise(
     engine: Engine, alphas: Floats, starts: Floats, goal: Goal, safe: Point | None = None
 ) -> Solutions:
-    """Take each start to its alpha's optimum. A start far worse than the ``safe`` point yields to it."""
+    """Take each start to its alpha's optimum; or the ``safe`` point, if the start is far worse."""
     problem, count = engine.problem, len(alphas)
     base, trial, gradients = starts.copy(), starts.copy(), np.zeros(starts.shape)
     searches = [
@@ -203,10 +203,15 @@ def follow(
         here = slice(top, top + len(batch))
         lead = 0.0 if goal.guide is None else goal.guide[:, here]
         onward = _extrapolate(history, batch)
-        if onward is None:
-            starts = last.x[None].repeat(len(batch), axis=0)
+        if onward is not None:
+            anchors, gradients = onward + lead
+            starts = engine.predict(anchors, gradients, batch, last.x)
+        elif goal.guide is not None:
+            starts = engine.problem.penalty.clip(
+                goal.guide[0, here] + (history[-1].x if top else 0)
+            )
         else:
-            starts = engine.predict(*(onward + lead), batch, last.x)
+            starts = last.x[None].repeat(len(batch), axis=0)
         if guesses is not None:
             starts[: len(guesses[here])] = guesses[here]
         solutions = minimise(engine, batch, starts, goal, last)
@@ -220,9 +225,8 @@ def follow(
         engine.vouch(alphas[-1], last.x)
     if len(parts) == 1:
         return parts[0]
-    return Solutions(
-        *(None if part[0] is None else np.concatenate(part) for part in zip(*parts, strict=True))
-    )  # type: ignore[arg-type]
+    fields: Any = (None if f[0] is None else np.concatenate(f) for f in zip(*parts, strict=True))
+    return Solutions(*fields)
 
 
 def _extrapolate(history: list[Point], alphas: Floats) -> Floats | None:
@@ -236,4 +240,4 @@ def _extrapolate(history: list[Point], alphas: Floats) -> Floats | None:
     spacing = max(math.log(before.alpha / last.alpha), 0.01)
     ahead = np.minimum(np.log(last.alpha / alphas), 0.8)[:, None] / spacing
     older, newer = np.array([before[1:3], last[1:3]])[:, :, None]
-    return newer + ahead * (newer - older)  # type: ignore[no-any-return]
+    return np.asarray(newer + ahead * (newer - older))

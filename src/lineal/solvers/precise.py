@@ -26,6 +26,7 @@ from lineal.solvers.decimals import exact
 from lineal.solvers.model import LinearModel
 from lineal.solvers.newton import Goal, objective_floor
 from lineal.solvers.problem import MAX_EXACT, Problem, Solutions
+from lineal.solvers.quadratic import MAX_GRAM
 from lineal.solvers.routes import Outcome
 from lineal.solvers.whitening import Rotation, Whitening, whiten
 
@@ -46,7 +47,7 @@ class Precise:
             means, variances = (part[:inputs] for part in problem.spread)
             scale = 2.0 ** -np.round(np.log2(np.where(variances > 0, 2 * np.sqrt(variances), 1.0)))
             centre = np.where(variances > 0, means, problem.data.typical.centre[:inputs])
-            shifted = replace(polynomial, shift=centre, scale=scale)
+            shifted = replace(polynomial, shift=centre, scale=scale.astype(np.float64))
             data = problem.data.with_polynomial(shifted)
             centre = np.where(
                 np.arange(data.n_columns) < shifted.n_columns, 0.0, data.typical.centre
@@ -85,7 +86,7 @@ class Precise:
         """
         penalty, goal = self.problem.column_penalty, goal._replace(vouch=False)
         with localcontext(decimals.PRECISION):
-            found = None
+            found: tuple[Outcome, Array, Array | None] | None = None
             if penalty.is_smooth(alphas[0]) and self.pins_are_simple:
                 frame = whiten(self.base, np.flatnonzero(penalty.movable))
                 found = (
@@ -110,8 +111,22 @@ class Precise:
         return (
             Outcome(solutions, "orthonormal basis", outcome.rank, outcome.separating),
             models,
-            frame.doubtful,
+            frame.doubtful and self._blur_matters(alphas[-1]),
         )
+
+    def confirms(self, columns: Array) -> bool:
+        """Whether these columns' only fault is exact dependence, which the usual routes survive."""
+        return (
+            len(columns) <= MAX_GRAM and whiten(self.base, columns).rounds <= 1 and not self.entries
+        )
+
+    def _blur_matters(self, alpha: float) -> bool:
+        """Whether the penalty is too weak to shut out directions that are mostly rounding."""
+        penalty, (means, variances) = self.problem.column_penalty, self.problem.spread
+        squares = (means**2 + variances)[penalty.movable & (variances > 0)]
+        l1, l2 = penalty.table[:2, penalty.movable & (variances > 0)]
+        reach = np.sqrt(squares * self.problem.target_variance)
+        return bool(((alpha * l2 < 1e-21 * squares) & (alpha * l1 < 1e-10 * reach)).any())
 
     def _rotated(self, directions: Floats, l2: Floats) -> Problem:
         rotation, count = Rotation.along(directions, self.base.centring), directions.shape[1]
@@ -137,17 +152,17 @@ class Precise:
         shaped = x.reshape(*x.shape[:-1], self.problem.outputs, -1)
         base = shaped[..., :-1] @ directions.T
         base[..., -1] += shaped[..., -1]
-        return base  # type: ignore[no-any-return]
+        return base
 
     def _least_norm(self, null: Floats, base: Floats, norm: Floats) -> Floats:
-        """The move along the null directions that makes each column of ``base`` least, in raw terms."""
+        """The move along the null directions that gives each column of ``base`` least raw norm."""
         if not null.size:
             return 0 * base
         directions, target = (
             self.to_raw(part)[:-1] * np.sqrt(norm)[:, None] for part in (null, base)
         )
         unit = np.maximum(np.abs(directions).max(axis=0), 1e-300)
-        return -null / unit @ np.linalg.lstsq(directions / unit, target, rcond=1e-13)[0]
+        return np.asarray(-null / unit @ np.linalg.lstsq(directions / unit, target, rcond=1e-13)[0])
 
     def _unpenalised(self, frame: Whitening, goal: Goal) -> tuple[Outcome, Array, None]:
         zero, rank = np.zeros(1), frame.basis.shape[1]

@@ -54,7 +54,7 @@ class Quadratic:
     @property
     def roots(self) -> Floats:
         """The square roots of the Hessian's diagonal: each coordinate's scale."""
-        return self.table[ROOT]  # type: ignore[no-any-return]
+        return np.asarray(self.table[ROOT])
 
     def minimise(
         self,
@@ -65,7 +65,7 @@ class Quadratic:
         forcing: float = 0.0,
         slack: float = 0.0,
     ) -> Floats:
-        """Move x, in place, to the minimum of the model about ``anchor``; return its gradient there.
+        """Move x, in place, to the minimum of the model about ``anchor``; return the gradient.
 
         The solve may stop once it has cut the optimality residual to ``forcing`` times its first,
         or to ``slack`` times each coordinate's own penalty slope.
@@ -85,7 +85,7 @@ class Quadratic:
             ):
                 break
             checkpoint()
-        return self.table[GRADIENT]  # type: ignore[no-any-return]
+        return np.asarray(self.table[GRADIENT])
 
     def least_eigenvalue(self) -> float:
         """Of the factored face scaled to a unit diagonal, estimated by inverse iteration."""

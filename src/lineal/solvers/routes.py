@@ -228,7 +228,9 @@ def _finish(problem: Problem, outcome: Outcome, alphas: Floats, goal: Goal) -> O
         return outcome._replace(separating=direction)
     if problem.is_small:
         better = minimise(GramEngine(problem, exact=True), alphas, solutions.x, Goal(_POLISHED))
-        return outcome._replace(solutions=better._replace(steps=solutions.steps))
+        return outcome._replace(
+            solutions=better._replace(steps=solutions.steps, columns=solutions.columns)
+        )
     return outcome
 
 

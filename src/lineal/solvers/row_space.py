@@ -5,11 +5,17 @@ of the columns *set aside*: the intercept, unpenalised columns, and columns so l
 would drown the others in K.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from lineal.arrays import Floats
 from lineal.passes.moments import targets
 from lineal.solvers.problem import IllConditioned, Problem, Solutions
+
+# Takes a target to the dual vector, the fit set aside, and the residuals that these imply.
+_System = Callable[[Floats], tuple[Floats, ...]]
 
 
 class RowSpace:
@@ -56,64 +62,77 @@ class RowSpace:
 
     def solve(self, alphas: Floats) -> tuple[Solutions, int]:
         """The solutions for one target, and the rank of the centred columns if alpha is 0."""
-        duals, aside, rank = self._by_cholesky(alphas) or self._by_spectrum(alphas)
-        problem = self.problem
-        spread_out = np.zeros((len(alphas), self.rows.block.n_rows))
-        spread_out[:, self.counted] = duals * self.roots
-        x = sum(
-            problem.centring.pull_back(tile.block, np.ascontiguousarray(tile.y.T))
-            for tile in self.rows._replace(y=spread_out.T).tiles()
-        ) * np.append(self.inverse_norm, 0.0)
-        x[:, self.aside] = aside
-        # The gap is measured on the rows. Any dual vector a with alpha * a as residuals bounds it.
-        residuals = (
-            self.y[:, 0]
-            - self.roots
-            * problem.predictor(x).margins(self.rows._replace(offset=None))[:, 0, self.counted]
-        )
-        objectives = (residuals**2).sum(axis=1) / 2 + alphas * problem.penalty.value(x)
-        misfit = residuals - alphas[:, None] * duals - self.unreachable * (alphas == 0)[:, None]
-        gaps = (
-            (misfit**2).sum(axis=1)
-            / 2
-            / np.maximum(objectives, 1e-14 * problem.target_variance + 1e-300)
-        )
+        problem, y = self.problem, self.y[:, 0]
+        systems, rank = self._by_cholesky(alphas) or self._by_spectrum(alphas)
+        x, misfit = np.zeros((len(alphas), problem.size)), y * np.ones((len(alphas), 1))
+        explained = np.zeros(misfit.shape)  # what the residuals should be, by the dual solution
+        for _ in range(3):  # K has squared the condition number, so refine on the rows.
+            duals, aside, residual = map(
+                np.array,
+                zip(
+                    *(system(part) for system, part in zip(systems, misfit, strict=True)),
+                    strict=True,
+                ),
+            )
+            x, explained = x + self._coefficients(duals, aside), explained + residual
+            margins = problem.predictor(x).margins(self.rows._replace(offset=None))
+            residuals = y - self.roots * margins[:, 0, self.counted]
+            objectives = (residuals**2).sum(axis=1) / 2 + alphas * problem.penalty.value(x)
+            # Half the squared misfit is the duality gap.
+            misfit = residuals - explained
+            gaps = (misfit**2).sum(axis=1) / 2 / np.maximum(objectives, 1e-14 * (y @ y) + 1e-300)
+            if gaps.max() < 1e-12:
+                break
         return Solutions(x, gaps, np.ones(len(alphas), int)), rank - problem.fit_intercept
 
-    unreachable: Floats | float = 0.0  # the part of y that no coefficients can fit
+    def _coefficients(self, duals: Floats, aside: Floats) -> Floats:
+        on_all_rows = np.zeros((len(duals), self.rows.block.n_rows))
+        on_all_rows[:, self.counted] = duals * self.roots
+        x = np.zeros((len(duals), self.problem.size))
+        for tile in self.rows._replace(y=on_all_rows.T).tiles():
+            x += self.problem.centring.pull_back(tile.block, np.ascontiguousarray(tile.y.T))
+        x *= np.append(self.inverse_norm, 0.0)
+        x[:, self.aside] = aside
+        return x
 
-    def _by_cholesky(self, alphas: Floats) -> tuple[Floats, Floats, int] | None:
+    def _by_cholesky(self, alphas: Floats) -> tuple[list[_System], int] | None:
         from scipy.linalg.lapack import dpotrf, dpotrs
 
-        if len(alphas) > 8:
+        n, systems = len(self.kernel), []
+        if len(alphas) > 8 or len(alphas) * n * n > 2e8:
             return None
-        duals, aside, n = [], [], len(self.kernel)
+
+        def solve(factor: Floats, solved: Floats, alpha: float, y: Floats) -> tuple[Floats, ...]:
+            aside = self.eliminate(solved, self.columns) @ y
+            dual = dpotrs(factor, y - self.columns @ aside)[0]
+            return dual, aside, alpha * dual
+
         for alpha in alphas:
             matrix = self.kernel.copy()
             matrix.flat[:: n + 1] += alpha
             factor, failed = dpotrf(matrix.T, overwrite_a=True, clean=False)
             if failed or (factor.diagonal() ** 2 < 1e-8 * self.kernel.diagonal()).any():
                 return None
-            solved = dpotrs(factor, np.c_[self.columns, self.y])[0]
-            aside.append(self.eliminate(solved[:, :-1], self.columns) @ self.y[:, 0])
-            duals.append(solved[:, -1] - solved[:, :-1] @ aside[-1])
-        return np.array(duals), np.array(aside), n
+            solved = dpotrs(factor, self.columns)[0] if self.columns.size else self.columns
+            systems.append(partial(solve, factor, solved, alpha))
+        return list(systems), n
 
-    def _by_spectrum(self, alphas: Floats) -> tuple[Floats, Floats, int]:
+    def _by_spectrum(self, alphas: Floats) -> tuple[list[_System], int]:
         values, vectors = self.diagonalise()
-        if values.any() and values[values > 0].min() + alphas[-1] < 1e-10 * values[-1]:
+        if values.any() and values[values > 0].min() + alphas[-1] < 1e-12 * values[-1]:
             raise IllConditioned
-        columns, y = vectors.T @ self.columns, vectors.T @ self.y[:, 0]
+        columns, null = vectors.T @ self.columns, values == 0
         # What K cannot reach is weighted without limit as alpha falls, so clear it of rounding.
-        beyond = columns[values == 0] / np.linalg.norm(columns, axis=0)
+        beyond = columns[null] / np.linalg.norm(columns, axis=0)
         beyond[:, np.linalg.norm(beyond, axis=0) < 1e-9] = 0.0
-        columns[values == 0] *= beyond.any(axis=0)
-        duals, aside = [], []
-        for alpha in alphas:
-            inverse = 1 / (values + (alpha or (values == 0) * (1e-16 * values[-1] or 1.0)))
-            aside.append(self.eliminate(columns * inverse[:, None], columns) @ y)
-            left = y - columns @ aside[-1]
-            duals.append(left * inverse * ((values > 0) | (alpha > 0)))
-        self.unreachable = vectors @ (left * (values == 0))
+        columns[null] *= beyond.any(axis=0)
+
+        def solve(alpha: float, y: Floats) -> tuple[Floats, ...]:
+            inverse = 1 / (values + (alpha or null * (1e-16 * values[-1] or 1.0)))
+            aside = self.eliminate(columns * inverse[:, None], columns) @ (turned := y @ vectors)
+            left = turned - columns @ aside
+            residual = np.where(null, left, alpha * inverse * left)
+            return vectors @ (left * inverse * ~null), aside, vectors @ residual
+
         extra = np.linalg.matrix_rank(beyond, tol=1e-7) if beyond.size else 0
-        return np.array(duals) @ vectors.T, np.array(aside), int(np.count_nonzero(values) + extra)
+        return [partial(solve, alpha) for alpha in alphas], int(np.count_nonzero(values) + extra)

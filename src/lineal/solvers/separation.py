@@ -47,4 +47,4 @@ def separating_direction(problem: Problem, x: Floats, converged: bool) -> Floats
             ):
                 return None
             point, confirmed = step.x, confirmed + 1
-    return direction[0]  # type: ignore[no-any-return]
+    return np.asarray(direction[0])

@@ -56,7 +56,7 @@ class Settings:
             valid = (table[2] <= table[3]) & (table[2] < np.inf) & (table[3] > -np.inf)
             if not valid.all():
                 raise InputError(
-                    f"bounds leave no value for column {np.argmin(valid)}; lower must not exceed upper"
+                    f"bounds exclude column {np.argmin(valid)}; check that lower <= upper"
                 )
         return Penalty(table)
 

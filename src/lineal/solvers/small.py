@@ -1,4 +1,4 @@
-"""Small problems other than least squares, where the interpreter would cost more than the arithmetic.
+"""Small classification problems, where the interpreter would cost more than the arithmetic.
 
 The proximal Newton path of ``newton.py`` as one compiled loop, on a centred copy of the design and
 with exact Hessians. It answers only when all goes well and the penalty rules out ill-conditioning;
@@ -11,7 +11,7 @@ from numba import types
 from lineal.arrays import Array, Floats
 from lineal.kernels import active_set, cholesky
 from lineal.kernels.active_set import GRADIENT, ROOT, TABLE_ROWS
-from lineal.kernels.compiling import Link, helper, kernel
+from lineal.kernels.compiling import Link, helper, integer, kernel
 from lineal.kernels.simd import DEPTH, WIDTH, dots
 from lineal.solvers.gram_engine import GUARD, GramEngine
 from lineal.solvers.problem import Problem, Solutions
@@ -92,11 +92,11 @@ def _hessian(
                 lines[c, i] = (
                     design[np.uintp(chosen[c] % size), i] * coupling[np.uintp(chosen[c] // size), i]
                 )
-        _add_products(lines, np.int64(0), count, hessian)
+        _add_products(lines, integer(0), count, hessian)
     for k in range(len(margins)):
         for i in range(n):
             diagonal[k, i] = np.sqrt(diagonal[k, i])
-    start = np.int64(0)
+    start = integer(0)
     for c in range(count):
         output, column = np.uintp(chosen[c] // size), np.uintp(chosen[c] % size)
         for i in range(n):

@@ -46,7 +46,7 @@ class Rotation(NamedTuple):
 
     @property
     def n_columns(self) -> int:
-        return self.predictor.points
+        return int(self.predictor.points)
 
     def __call__(self, source: Block) -> DenseBlock:
         if source.n_rows == 0:

@@ -147,7 +147,7 @@ class WorkingSet:
         )
 
     def _count_good(self, chunk: Floats, gradients: Floats) -> int:
-        """How many of the chunk's first solutions no column outside the working set would improve."""
+        """How many of the chunk's first solutions no column left out would improve."""
         flat, least = gradients.reshape(-1, gradients.shape[2]), self._threshold(chunk[-1])
         least[self.columns] = np.inf
         suspects = np.empty(len(least) + 1, np.intp)
