@@ -82,7 +82,7 @@ def scoring_folds(content: ModelFile) -> str:
 def score_text(metric: str, value: float | None) -> str:
     if value is None or metric in ("rmse", "mae", "cost"):
         return number(value)
-    return f"{value:.4f}" if abs(value) < 1e4 else number(value)
+    return f"{value:z.4f}" if abs(value) < 1e4 else number(value)
 
 
 def p_value_text(value: float | None) -> str:
