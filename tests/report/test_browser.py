@@ -79,7 +79,7 @@ def test_two_thousand_terms_stay_readable(show, fit):
     shop, x = np.arange(40_000) % 2000, random.normal(size=40_000)
     y = random.normal(size=2000)[shop] + x + random.normal(size=40_000)
     rows = pl.DataFrame({"shop": [f"shop {one}" for one in shop], "x": x, "y": y})
-    page = show(fit(rows, "y", alpha=1e-4), rows)
+    page = show(fit(rows, "y", alpha=1e-4, cv=3), None)
     assert page.locator(".effects tbody tr").count() == 2000
     assert page.evaluate("document.body.scrollHeight") < 6000
 

@@ -67,6 +67,20 @@ def test_another_table_of_the_same_size_is_predicted_by_the_saved_model(table, f
         assert value == pytest.approx(expected[name])
 
 
+def test_a_model_of_several_classes_and_numbers_alone_is_applied_rightly(table, fit):
+    model = fit(table[:300], "size", features="a,b")
+    assert unseen(model, table[:300]).scores is None
+    loss = unseen(model, table[300:]).scores.values()["log_loss"]
+    assert loss == pytest.approx(model.evaluate(table[300:])["log_loss"])
+
+
+def test_one_columns_levels_do_not_crowd_out_the_others(table, fit):
+    shop = pl.int_range(400) % 50
+    rows = table.select("b", shop=shop.cast(str) + "th", y=shop * 10.0 + pl.col("b"))
+    found = effects_of(fit(rows, "y", penalty="none").content)
+    assert [line.term for line in found.shown][12:] == ["b"] and len(found.others) == 37
+
+
 def test_drift_and_leaks_are_warnings_with_remedies(table, fit, tmp_path, no_pictures):
     rows, path = table.with_columns(tax=pl.col("amount") / 5), tmp_path / "report.html"
     model = fit(rows, "amount", features=[*FEATURES, "tax"])

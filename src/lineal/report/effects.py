@@ -1,17 +1,20 @@
 """The report's table of effects: readable steps, intervals, and bars that CSS draws."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from lineal.arrays import Array
 from lineal.tables.effects import coefficient_table
 from lineal.tables.model_file import ModelFile
 from lineal.tables.names import counted, number
 from lineal.tables.wording import odds_ratio_text, p_value_text
 
 SHOWN_TERMS = 40
+LEVELS_FIRST = 12  # of one column, so that its many levels do not crowd out the other columns
 MOST_CELLS = 6_000  # in the folded list of the other terms
 MOST_CLASSES, CLASSES_ACROSS = 20, 4
 
@@ -53,6 +56,7 @@ def effects_of(content: ModelFile, most: int = SHOWN_TERMS) -> Effects:
     outputs = np.sort(np.argsort(-shares, kind="stable")[:MOST_CLASSES])
     sizes = np.nan_to_num(table["size"].to_numpy().reshape(-1, count)).max(axis=0)
     order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+    order, most = _varied_first(order, table["column"].to_list(), most)
     listed = order[: most + MOST_CELLS // len(outputs)]
     rows = table[(listed[:, None] + count * outputs).ravel()].to_dicts()
     terms = [rows[top : top + len(outputs)] for top in range(0, len(rows), len(outputs))]
@@ -67,6 +71,18 @@ def effects_of(content: ModelFile, most: int = SHOWN_TERMS) -> Effects:
         _example(content, shown[0]) if shown and content.recipe.degree == 1 else "",
         [target.labels[k] for k in outputs] if target.outputs > 1 else [],
     )
+
+
+def _varied_first(order: Array, columns: list[str | None], most: int) -> tuple[Array, int]:
+    """The order with the terms to show at its start, and their number."""
+    if len(order) <= most:
+        return order, most
+    seen: Counter[str | None] = Counter()
+    early = []
+    for term in order.tolist():
+        seen[columns[term]] += 1
+        early.append(columns[term] is None or seen[columns[term]] <= LEVELS_FIRST)
+    return order[np.argsort(np.logical_not(early), kind="stable")], min(most, sum(early))
 
 
 def _top_importance(table: pl.DataFrame) -> float:

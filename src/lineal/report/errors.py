@@ -177,7 +177,8 @@ def draw_cost(found: Predictions, axes: Axes) -> Axes:
 
 
 def draw_probabilities(found: Predictions, axes: Axes) -> Axes:
-    outcome, entries = found.outcome, []
+    outcome = found.outcome
+    entries: list[tuple[Any, str]] = []
     outcome.require_probabilities("a plot of probabilities")
     if len(outcome.classes) != 2:
         raise InputError("a plot of probabilities is for two classes; for more, try plot.confusion")
@@ -215,7 +216,7 @@ def draw_confusion(found: Predictions, axes: Axes) -> Axes:
         axes.text(column, row, text, ha="center", va="center", color=colour, fontsize=size)
     axes.set_ylim(edges[-1], edges[0])
     axes.spines[:].set_visible(False)
-    axes.tick_params(length=0, **({"labelsize": 7} if len(names) > 10 else {}))
+    axes.tick_params(length=0, labelsize=7 if len(names) > 10 else "medium")
     for axis in (axes.xaxis, axes.yaxis):
         label_ticks(axis, [shortened(name, 16) for name in names])
     return label_axes(axes, "predicted", f"actual {shortened(found.outcome.name)}")

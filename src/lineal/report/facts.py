@@ -58,7 +58,7 @@ def score_lines(content: ModelFile, here: Scores | None) -> list[ScoreLine]:
         texts = (score_text(key, one) for one in (score.value, score.std_error, score.baseline))
         other = here.metrics.get(key) if here else None
         now = score_text(key, other.value) if other else ""
-        now += f" ± {score_text(key, other.std_error)}" if other and other.std_error else ""
+        now += f" ±\xa0{score_text(key, other.std_error)}" if other and other.std_error else ""
         value, error, baseline = texts
         name = METRIC_NAMES.get(key, key)
         lines.append(ScoreLine(key, name, _MEANINGS.get(key, ""), value, error, baseline, now))
@@ -152,7 +152,7 @@ def _number_treatment(one: Number, is_date: bool) -> list[str]:
         if is_date:
             return (datetime(1970, 1, 1) + timedelta(value)).date().isoformat()
         if abs(value) < 1e4:  # Years take no separator.
-            return f"{value:.6g}" if value in (one.low, one.high) else f"{value:.4g}"
+            return f"{value:.5g}" if value in (one.low, one.high) else f"{value:.4g}"
         return number(value)
 
     span = f"from {shown(one.low)} to {shown(one.high)}"

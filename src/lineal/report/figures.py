@@ -75,7 +75,8 @@ def effect_pictures(content: ModelFile) -> tuple[list[Picture], list[tuple[str, 
                 figure.set_figheight(_SMALL[1] + 0.042 * max(slanted) - 0.03)
 
     sources = _embedded(len(variables), True, draw)
-    pictures = [Picture(one.name, "", at) for one, at in zip(variables, sources, strict=True)]
+    titles = map(shapes.effect_title, variables)
+    pictures = [Picture(title, "", at) for title, at in zip(titles, sources, strict=True)]
     return pictures, list(zip(labels, COLOURS, strict=False)) if len(labels) > 2 else []
 
 

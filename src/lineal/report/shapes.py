@@ -27,7 +27,7 @@ from lineal.report.style import (
 from lineal.report.subjects import Subject, Variable
 
 _STEPS, _GRID = 300, 200
-_MOST_LEVELS = 10
+_MOST_LEVELS = 12
 _MOST_DOTS = 1_500
 
 
@@ -57,22 +57,31 @@ def _variable_axis(axis: Axis, variable: Variable) -> None:
         plain_numbers(axis)
 
 
+def shown_levels(variable: Variable) -> list[str]:
+    return variable.levels if variable.is_date else variable.levels[:_MOST_LEVELS]
+
+
+def effect_title(variable: Variable, most: int = 1_000) -> str:
+    count = len(shown_levels(variable))
+    return shortened(variable.name, most) + f" ({count} commonest)" * (count < len(variable.levels))
+
+
 def draw_effects(
     subject: Subject, variables: Sequence[Variable], panels: Sequence[Axes], across: int = 1
 ) -> None:
     """A panel for each variable, all on one scale. One in every ``across`` has a vertical title."""
     outcome, outputs, ends = subject.outcome, drawn_outputs(subject.outcome), []
     for index, (variable, axes) in enumerate(zip(variables, panels, strict=True)):
-        levels = variable.levels[:_MOST_LEVELS]
+        levels = shown_levels(variable)
         x: Array = np.arange(len(levels)) if levels else np.linspace(*variable.span, _STEPS // 3)
         response = subject.respond({variable.position: x})[:, outputs]
         ends += [response.min(), response.max()]
         entries = _lines(axes, outcome, x, response, dots=bool(levels))
-        title = shortened(variable.name, 26)
         if levels:
-            label_ticks(axes.xaxis, [shortened(level, 12) for level in levels], room=22)
+            step = -(-len(levels) // _MOST_LEVELS)  # Every other hour of a day gets a name.
+            names = [shortened(one, 12) * (i % step == 0) for i, one in enumerate(levels)]
+            label_ticks(axes.xaxis, names, room=18)
             axes.set_xlim(-0.5, len(levels) - 0.5)
-            title += f" ({len(levels)} commonest)" if len(levels) < len(variable.levels) else ""
         else:
             _variable_axis(axes.xaxis, variable)
             if not variable.is_date:
@@ -81,7 +90,7 @@ def draw_effects(
         axes.grid(axis="y", color="#E8E8E8")
         axes.set_axisbelow(True)
         vertical = _response_axis(axes, outcome)
-        label_axes(axes, title, "" if index % across else vertical)
+        label_axes(axes, effect_title(variable, 26), "" if index % across else vertical)
         if len(outputs) > 1 and index == 0:
             legend(axes, entries, fontsize="x-small")
     low, high = 0.0 if outcome.classes else min(ends, default=0), max(ends, default=0)

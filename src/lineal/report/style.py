@@ -73,13 +73,13 @@ def legend(axes: Axes, entries: Sequence[tuple[Any, str]], **options: Any) -> No
     """Names are put in afterwards, since Matplotlib hides any that starts with an underscore."""
     if entries:
         handles, names = zip(*entries, strict=True)
-        options = {
+        usual: dict[str, Any] = {
             "fontsize": "small",
             "handlelength": 1.6,
             "frameon": True,
             "edgecolor": "none",
-        } | options
-        texts = axes.legend(handles, ["-"] * len(names), **options).get_texts()
+        }
+        texts = axes.legend(handles, ["-"] * len(names), **usual | options).get_texts()
         for text, name in zip(texts, names, strict=True):
             text.set_text(name)
         show_literally(*texts)
@@ -116,7 +116,7 @@ def log_scale(axis: Axis) -> None:
     low, high = sorted(axis.get_data_interval())
     narrow = 0 < low < high < 100 * low
     axis.set_major_locator(LogLocator(subs=(1, 2, 5) if narrow else (1,), numticks=6))
-    axis.set_major_formatter("{x:,g}")
+    axis.set_major_formatter("{x:,.10g}")
     axis.set_minor_locator(NullLocator())
 
 

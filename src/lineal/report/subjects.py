@@ -14,6 +14,7 @@ from lineal.report.predictions import Outcome, Predictions
 from lineal.tables.importance import column_importance
 from lineal.tables.model_file import ModelFile
 from lineal.tables.names import listed
+from lineal.tables.recipe import Category
 from lineal.tables.scoring import Scored, Surprises, level_effects, score
 from lineal.tables.target import Target
 
@@ -25,8 +26,8 @@ class Variable:
     name: str
     position: int  # among the subject's columns
     span: tuple[float, float] = (0.0, 1.0)
-    levels: list[str] = field(default_factory=list)  # the commonest first
-    is_date: bool = False  # in days since 1970
+    levels: list[str] = field(default_factory=list)  # by the calendar, or the commonest first
+    is_date: bool = False  # as days since 1970, or with the levels of a part of it
 
 
 def usual_span(mean: float, sd: float, low: float, high: float) -> tuple[float, float]:
@@ -94,8 +95,13 @@ class TableSubject:
             is_date = recipe.kinds[number.column] == "date"
             found.append((number.column, Variable(number.column, position, span, [], is_date)))
         for position, category in enumerate(recipe.categories, len(recipe.numbers)):
-            labels = [category.levels[k].label for k in _by_size(category.shares)]
-            found.append((category.column, Variable(category.name, position, levels=labels)))
+            labels = [category.levels[k].label for k in _in_order(category)]
+            found.append(
+                (
+                    category.column,
+                    Variable(category.name, position, (0, 1), labels, bool(category.part)),
+                )
+            )
         return [one for _, one in sorted(found, key=lambda pair: -importance[pair[0]])]
 
     @cached_property
@@ -145,10 +151,13 @@ class TableSubject:
             if centred.keys() >= set(term):  # Any other factor is at its mean, which is zero.
                 total += np.prod([centred[j] for j in term], axis=0)[:, None] * weights
         for j, (one, span) in enumerate(zip(recipe.categories, recipe.spans(), strict=True), count):
-            codes = _by_size(one.shares)[changes[j]] if j in changes else -1
+            codes = _in_order(one)[changes[j]] if j in changes else -1
             total += level_effects(one, coef[span])[codes]
         return responses(self.content.target, total)
 
 
-def _by_size(shares: Floats) -> Array:
-    return np.argsort(-shares, kind="stable")
+def _in_order(category: Category) -> Array:
+    """The levels by the calendar, or else from the commonest down."""
+    if category.part:
+        return np.argsort([int(level.values[0] or 99) for level in category.levels])
+    return np.argsort(-category.shares, kind="stable")

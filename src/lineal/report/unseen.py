@@ -54,7 +54,7 @@ def _saved(content: ModelFile, study: Study) -> Fitted:
     for category, span in zip(recipe.categories, recipe.spans(), strict=True):
         average = level_effects(category, coef[span])[-1]
         intercept, coef[span] = intercept + average, coef[span] - average
-    return Fitted(study.data, intercept, coef.T, study.everything)
+    return Fitted(study.data, intercept, np.ascontiguousarray(coef.T), study.everything)
 
 
 def _refits(
