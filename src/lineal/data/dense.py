@@ -70,7 +70,7 @@ class DenseBlock(Block):
 
     def repack(self, chosen: Array, packed: Block, kept: Array) -> "DenseBlock":
         # Gathering from rows misses the cache at every entry, so only new columns are gathered.
-        first, array = np.count_nonzero(kept), self.to_array()
+        first, array = int(np.count_nonzero(kept)), self.to_array()
         lines = np.empty((len(chosen), self.n_rows), array.dtype)
         if first:
             packed.to_array().T.take(np.flatnonzero(kept), 0, lines[:first], "clip")

@@ -88,9 +88,10 @@ class Folds:
             return "a cross-validation split has no training rows with weight; use fewer folds"
         if present.all():
             return None
+        name = self.data.class_name(int(np.argmin(present)))
         return (
-            f"class {self.data.class_name(int(np.argmin(present)))} is missing from the training rows of a "
-            "cross-validation split; it needs rows in at least 2 folds, so drop or merge the class, or fix the penalty"
+            f"class {name} is missing from the training rows of a cross-validation split; it "
+            "needs rows in at least 2 folds, so drop or merge the class, or fix the penalty"
         )
 
     def paths(
