@@ -4,6 +4,7 @@ import io
 import warnings
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from matplotlib.figure import Figure
@@ -125,6 +126,14 @@ def test_a_curved_boundary_lies_where_the_probability_is_a_half(fitted):
     points = next(one for one in contours if not getattr(one, "filled", True)).allsegs[0][0]
     assert model.predict_proba(points)[:, 1] == pytest.approx(0.5, abs=0.01)
     assert np.hypot(*points.T) == pytest.approx(0.7, abs=0.08)
+
+
+def test_the_default_column_of_a_polynomial_is_the_one_that_matters():
+    X = pd.DataFrame(np.random.default_rng(4).normal(size=(100, 3)))  # Its names are numbers.
+    model = LinearRegression(degree=2).fit(X, y := X[2] ** 2)
+    axes = plot.fitted_curve(model, X, y)
+    x, curve = axes.lines[0].get_data()
+    assert axes.get_xlabel() == "2" and curve == pytest.approx(x**2)
 
 
 def test_a_classifier_without_probabilities_is_ranked_but_not_calibrated(table):

@@ -76,8 +76,8 @@ def test_a_model_of_several_classes_and_numbers_alone_is_applied_rightly(table, 
 
 def test_one_columns_levels_do_not_crowd_out_the_others(table, fit):
     shop = pl.int_range(400) % 50
-    rows = table.select("b", shop=shop.cast(str) + "th", y=shop * 10.0 + pl.col("b"))
-    found = effects_of(fit(rows, "y", penalty="none").content)
+    rows = table.select("b", shop="shop " + shop.cast(str), y=shop * 10.0 + pl.col("b"))
+    found = effects_of(fit(pl.concat([rows] * 4), "y", penalty="none").content)
     assert [line.term for line in found.shown][12:] == ["b"] and len(found.others) == 37
 
 

@@ -122,7 +122,8 @@ def draw_precision_recall(found: Predictions, axes: Axes) -> Axes:
         recall, precision = ranking.hits / ranking.hits[-1], ranking.precision
         precision = np.append(precision[0], precision)
         (line,) = axes.plot(*_thinned(recall, precision), color=colour, drawstyle="steps-pre")
-        average = f"average precision {ranking.average_precision:.3f}"
+        word = "average precision" if len(outcome.classes) == 2 else "average"
+        average = f"{word} {ranking.average_precision:.3f}"
         entries.append((line, f"{shortened(outcome.classes[k], 18)}: {average}"))
         if len(outcome.classes) == 2:
             if here := int(ranking.at(outcome.threshold)):

@@ -16,6 +16,7 @@ from lineal.report.subjects import Variable, usual_span
 from lineal.solvers.textbook import Descent
 
 _ENTRIES_AT_ONCE = 1 << 22
+_MOST_TRIED = 300  # columns whose importance is found by predicting
 
 
 def classes_of(model: Any) -> Array | None:
@@ -138,11 +139,18 @@ class EstimatorSubject:
             Variable(str(name), j, usual_span(*summary), self._levels.get(j, ([],))[0])
             for j, (name, summary) in enumerate(zip(names, self._summary.T.tolist(), strict=True))
         ]
+        return [found[j] for j in np.argsort(-self._strengths(found), kind="stable")]
+
+    def _strengths(self, variables: list[Variable]) -> Floats:
         coef = getattr(self.model, "coef_", None)
-        if coef is None or issparse(coef) or np.shape(coef)[-1] != count or self._levels:
-            return found  # No coefficient stands for a column by itself.
-        sizes = np.linalg.norm(np.atleast_2d(coef), axis=0) * self._summary[1]
-        return [found[j] for j in np.argsort(-sizes, kind="stable")]
+        if isinstance(coef, np.ndarray) and coef.shape[-1] == len(variables) and not self._levels:
+            return np.asarray(np.linalg.norm(np.atleast_2d(coef), axis=0) * self._summary[1])
+        # No coefficient stands for a column by itself, so see how far each moves the prediction.
+        strengths = np.zeros(len(variables))
+        for one in variables[:_MOST_TRIED]:
+            values = np.arange(len(one.levels)) if one.levels else np.linspace(*one.span, 9)
+            strengths[one.position] = self.respond({one.position: values}).std(axis=0).sum()
+        return strengths
 
     def respond(self, changes: Mapping[int, Array]) -> Floats:
         count, step = len(next(iter(changes.values()))), _ENTRIES_AT_ONCE // self.X.shape[1] + 1

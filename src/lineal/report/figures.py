@@ -70,9 +70,12 @@ def effect_pictures(content: ModelFile) -> tuple[list[Picture], list[tuple[str, 
             if (key := axes.get_legend()) is not None:
                 key.remove()
             # Slanted names get room of their own, so that every panel is the same height.
-            slanted = [len(one.get_text()) for one in axes.get_xticklabels() if one.get_rotation()]
-            if slanted and (figure := axes.get_figure(root=True)):
-                figure.set_figheight(_SMALL[1] + 0.042 * max(slanted) - 0.03)
+            ticks = axes.get_xticklabels()
+            slant = max(
+                len(one.get_text()) * np.sin(np.radians(one.get_rotation())) for one in ticks
+            )
+            if slant and (figure := axes.get_figure(root=True)):
+                figure.set_figheight(_SMALL[1] + 0.065 * slant - 0.05)
 
     sources = _embedded(len(variables), True, draw)
     titles = map(shapes.effect_title, variables)

@@ -65,8 +65,9 @@ def label_ticks(axis: Axis, names: Sequence[str], room: int = 36) -> None:
     show_literally(*(labels := axis.get_ticklabels()))
     axis.set_ticklabels([label.get_text() for label in labels])  # Or drawing would undo it.
     if isinstance(axis, XAxis) and len(names) * max(map(len, names)) > room:
+        crowded: dict[str, Any] = {"rotation": 90, "va": "center"} if 2 * len(names) > room else {}
         for label in labels:
-            label.set(rotation=40, horizontalalignment="right", rotation_mode="anchor")
+            label.set(**{"rotation": 40, "ha": "right", "rotation_mode": "anchor"} | crowded)
 
 
 def legend(axes: Axes, entries: Sequence[tuple[Any, str]], **options: Any) -> None:
