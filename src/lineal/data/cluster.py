@@ -48,6 +48,8 @@ def connected(scheduler: str | None) -> Iterator[Any]:
     except ImportError:
         raise InputError("--scheduler needs Dask; pip install 'lineal[dask]'") from None
     with ExitStack() as stack:
+        # Every failure reaches the caller as an error; Dask would also log it, with tracebacks.
+        stack.enter_context(distributed.utils.silence_logging_cmgr(logging.CRITICAL))
         address = stack.enter_context(local_cluster()) if scheduler == "local" else scheduler
         try:
             client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
@@ -79,7 +81,7 @@ def local_cluster(workers: int | None = None) -> Iterator[Any]:
             worker_dashboard_address=None,
             scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
             preload=[_IGNORE_INTERRUPTS],
-            silence_logs=logging.CRITICAL,  # errors reach the client, which reports them once
+            silence_logs=logging.CRITICAL,
         ) as cluster,
     ):
         yield cluster
@@ -180,8 +182,8 @@ def _cluster_errors(client: Any) -> Iterator[None]:
     except KilledWorker:
         problem = "a partition ended every worker that took it; make the partitions smaller"
         raise OSError(errno.ENOMEM, problem, "Dask") from None
-    except (CancelledError, CommClosedError, ClosedClientError) as error:
-        problem = f"the scheduler or its data was lost ({_first_line(error)}); run the fit again"
+    except (CancelledError, CommClosedError, ClosedClientError):
+        problem = "the scheduler, or data that it cannot make again, was lost; run the fit again"
         raise OSError(errno.ECONNRESET, problem, "Dask") from None
 
 
