@@ -54,7 +54,7 @@ def main() -> None:
         photograph(Path("credit.html"), "report.png")
         for picture in Path().glob("*.png"):
             with Image.open(picture) as image:  # A palette makes the file a third of the size.
-                small = image.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=1)
+                small = image.convert("RGB").quantize()
             small.save(PROJECT / "docs" / "images" / picture.name, optimize=True)
 
 
