@@ -52,6 +52,7 @@ class GradientSums(NamedTuple):
     sums: Floats  # see Loss.evaluate
     slopes: Floats  # (points * outputs, columns)
     hessian: Floats | None
+    margins: list[Floats]
 
 
 @dataclass(slots=True)
@@ -61,13 +62,16 @@ class Gradient:
     loss: Loss
     predictor: Predictor
     hessian: HessianRequest | None = None
+    keep_margins: bool = False
 
     def __call__(self, rows: Rows) -> GradientSums:
         predictor, request = self.predictor, self.hessian
         count = len(predictor.slopes)
         sums, slopes, kept = np.zeros((predictor.points, 2 + predictor.outputs)), None, []
         for tile in predictor.tiles(rows):
-            if request is not None:
+            if self.keep_margins:
+                kept.append(tile.margins.copy())
+            elif request is not None:
                 kept.append(tile.margins[request.point].copy())
             self.loss.evaluate(tile.margins, tile.rows.y, tile.rows.weights, sums)
             part = tile.block.transposed_times(tile.margins.reshape(count, -1))
@@ -76,10 +80,10 @@ class Gradient:
         if tile.rest.any():
             slopes -= sums[:, 2:].reshape(-1, 1) * tile.rest
         if request is None:
-            return GradientSums(sums, slopes, None)
+            return GradientSums(sums, slopes, None, kept)
         margins = kept[0] if len(kept) == 1 else np.hstack(kept)
         curvature = self.loss.curvature(margins, rows.weights)
-        return GradientSums(sums, slopes, self._hessian(rows.block, request, *curvature))
+        return GradientSums(sums, slopes, self._hessian(rows.block, request, *curvature), [])
 
     def _hessian(
         self, block: Block, request: HessianRequest, diagonal: Floats, coupling: Floats | None

@@ -17,6 +17,8 @@ from lineal.solvers.newton import Engine, Step
 from lineal.solvers.problem import Evaluation, Problem
 
 _GUARD = 4.0  # The Hessian is exact; this allows for the inner solve stopping early.
+_FORCING = 1e-3
+_MARGIN = 10.0
 _MAX_ROUNDS = 400
 
 
@@ -51,15 +53,21 @@ class ColumnEngine(Engine):
         starts, indices, values = block.by_column()
         self.starts, self.values = read_only(starts), read_only(values)
         self.indices = None if indices is None else read_only(indices)
-        self.pace, self.calls = _Pace(), 0
+        self.shares = read_only(self.rows.weights / problem.totals.weight)
+        self.pace = _Pace()
+        self.margins: dict[bytes, Floats] = {}  # at the points last evaluated
+
+    def evaluate(self, x: Floats, alphas: Floats) -> Evaluation:
+        at = self.problem.evaluate(x, keep_margins=True)
+        assert at.margins is not None
+        self.margins = {point.tobytes(): part for point, part in zip(x, at.margins, strict=True)}
+        return at
 
     def step(self, x: Floats, at: Evaluation, alphas: Floats, enough: Floats) -> Step:
-        self.calls += 1
-
         def solve(i: int) -> tuple[Floats, float, float, _Pace]:
-            model = _Model(self, x[i : i + 1], at.gradient[i], float(alphas[i]))
-            random, pace = np.random.default_rng([self.calls, i]), replace(self.pace)
-            gain, finished = self._solve(model, float(enough[i]) / (10 * _GUARD), pace, random)
+            margins, pace = self.margins[x[i].tobytes()], replace(self.pace)
+            model = _Model(self, x[i], margins, at.gradient[i], float(alphas[i]))
+            gain, finished = self._solve(model, float(enough[i]) / (_MARGIN * _GUARD), pace)
             return model.point(), gain, gain * _GUARD if finished else np.inf, pace
 
         threaded = self.problem.data.size.product_cost > THREADED_COST / 4
@@ -68,18 +76,16 @@ class ColumnEngine(Engine):
         self.pace = max(paces)
         return Step(np.array(points), at.gradient, np.array(gains), np.array(gaps))
 
-    def _solve(
-        self, model: "_Model", accuracy: float, pace: _Pace, random: np.random.Generator
-    ) -> tuple[float, bool]:
+    def _solve(self, model: "_Model", accuracy: float, pace: _Pace) -> tuple[float, bool]:
         """Minimise the model. Returns the gain, and whether what is left is known to be small."""
         # Far from the optimum a rough step will do, unless the model is the objective itself.
-        forcing = 0.0 if self.problem.loss.quadratic else 1e-3
+        forcing = 0.0 if self.problem.loss.quadratic else _FORCING
         total, previous, polished = model.intercept_gain, np.inf, False
         for _ in range(_MAX_ROUNDS):
             checkpoint()
             if model.sweeps > self.most_sweeps:
                 raise SweepsCrawl
-            gain = max(0.0, model.sweep(random.permutation(model.live)))
+            gain = model.sweep()
             total += gain
             # Where sweeps crawl, a small gain says little about what is left.
             enough = max(accuracy / (300 if pace.crawls else 1), forcing * total)
@@ -100,89 +106,76 @@ class ColumnEngine(Engine):
 class _Model:
     """The quadratic model at one point, over the coordinates that may move from it."""
 
-    def __init__(self, engine: ColumnEngine, point: Floats, gradient: Floats, alpha: float) -> None:
-        problem, rows = engine.problem, engine.rows
-        penalty, outputs, n = problem.penalty, problem.outputs, rows.block.n_rows
-        margins = (
-            np.zeros((1, n))
-            if problem.loss.quadratic
-            else problem.predictor(point).margins(rows)[0]
-        )
-        diagonal, self.coupling = problem.loss.curvature(
-            margins, rows.weights / problem.totals.weight
-        )
-        self.problem, self.engine, self.anchor = problem, engine, point[0]
-        near = penalty.movable & (
-            (self.anchor != 0) | (penalty.pull(self.anchor, gradient) >= 0.85 * alpha * penalty.l1)
-        )
-        problem.shaped(near)[:, -1] = False
-        self.chosen = np.flatnonzero(near)
-        output, column = np.divmod(self.chosen, problem.data.n_columns + 1)
-        cross, response = np.zeros((2, len(column), outputs))
+    def __init__(
+        self, engine: ColumnEngine, point: Floats, margins: Floats, gradient: Floats, alpha: float
+    ) -> None:
+        problem, outputs, size = engine.problem, engine.problem.outputs, len(point)
+        diagonal, self.coupling = problem.loss.curvature(margins, engine.shares)
+        rows = np.zeros((*diagonal.shape, 2))
+        rows[:, :, coordinates.DIAGONAL] = diagonal
+        if not problem.fit_intercept:
+            inverse = np.zeros((outputs, outputs))
+        elif self.coupling is None:
+            inverse = 1 / diagonal.sum(axis=1, keepdims=True)
+        else:
+            among = np.diag(diagonal.sum(axis=1)) - self.coupling @ self.coupling.T
+            inverse = np.linalg.pinv(among, hermitian=True, rtol=1e-13)
+        self.engine, self.sweeps = engine, 0
+        self.anchor, gradient = problem.shaped(point), problem.shaped(gradient)
         self.quadratic = coordinates.Quadratic(
             engine.starts,
             engine.values,
-            column,
-            output,
-            diagonal,
-            cross,
-            response,
-            np.zeros((outputs, n)),
-            np.zeros(n),
-            np.zeros(outputs),
+            table=np.empty((7, size)),
+            places=np.empty((size, 2), np.uint64),
+            cross=np.empty((size, outputs)),
+            response=np.empty((size, outputs)),
+            rows=rows,
+            shared=np.zeros(len(rows[0]) if outputs > 1 else 0),
+            shift=np.zeros(outputs),
         )
-        self.table = np.empty((6, len(column)))
-        self.table[2:] = penalty.table[:, self.chosen]
-        self.table[2:4] *= alpha
-        own = self.table[1]
-        coordinates.measure(self.quadratic, engine.indices, self.coupling, own)
-
-        # The stored columns lack `rest` of their centring, which the intercept makes up for.
-        among = np.diag(diagonal.sum(axis=1))
-        among -= 0 if self.coupling is None else self.coupling @ self.coupling.T
-        inverse = np.linalg.pinv(among, hermitian=True, rtol=1e-13) if outputs > 1 else 1 / among
-        intercept_slopes, raw = problem.shaped(gradient)[:, -1], own.copy()
-        self.lean = np.zeros((len(column), outputs))
-        self.lean[np.arange(len(column)), output] = engine.rest[column]
-        self.intercept_step = -inverse @ intercept_slopes * problem.fit_intercept
-        self.intercept_gain = -float(self.intercept_step @ intercept_slopes) / 2
-        response[:] = cross @ inverse * problem.fit_intercept
-        self.table[0] = gradient[self.chosen] + (self.lean - response) @ intercept_slopes
-        own -= (response * cross).sum(axis=1)
-        self.live = np.flatnonzero(own > 1e-13 * raw)
-        self.x, self.sweeps = self.anchor[self.chosen], 0
+        self.columns = (engine.indices, self.coupling)
+        limits = problem.column_penalty.table
+        count = coordinates.prepare(
+            self.quadratic,
+            *self.columns,
+            self.anchor,
+            gradient,
+            alpha,
+            limits,
+            engine.rest,
+            inverse,
+        )
+        self.table, self.order = self.quadratic.table[:, :count], np.arange(count)
+        self.intercept_step = -inverse @ gradient[:, -1]
+        self.intercept_gain = -float(self.intercept_step @ gradient[:, -1]) / 2
 
     def _product(
         self, face: Array, move: Floats, n_slopes: int, quadratic: coordinates.Quadratic
     ) -> Floats:
         slopes, self.sweeps = np.empty(n_slopes), self.sweeps + 1
-        coordinates.product(quadratic, self.engine.indices, self.coupling, face, move, slopes)
+        coordinates.product(quadratic, *self.columns, face, move, slopes)
         return slopes
 
-    def sweep(self, order: Array) -> float:
+    def sweep(self) -> float:
         self.sweeps += 1
-        return coordinates.sweep(
-            self.quadratic, self.engine.indices, self.coupling, order, self.x, self.table
-        )
+        return max(0.0, coordinates.sweep(self.quadratic, *self.columns, self.order, self.sweeps))
 
     def _hessian_times(self, face: Array, move: Floats) -> Floats:
-        blank = self.quadratic._replace(
-            pull=0 * self.quadratic.pull,
-            shared=0 * self.quadratic.shared,
-            shift=0 * self.quadratic.shift,
-        )
-        return np.asarray(self._product(face, move, len(face), blank) + self.table[3, face] * move)
+        live = self.quadratic
+        rows = live.rows.copy()
+        rows[:, :, coordinates.PULL] = 0.0
+        blank = live._replace(rows=rows, shared=0 * live.shared, shift=0 * live.shift)
+        return self._product(face, move, len(face), blank) + self.table[coordinates.L2, face] * move
 
     def conjugate_gradients(self, rough: float, enough: float) -> tuple[float, bool]:
         """Descend on the present face. Returns the gain, and whether its minimum was reached."""
-        slope, own, l1, l2, lower, upper = self.table[:, self.live]
-        x = self.x[self.live]
-        inside = (lower < x) & (x < upper) & ((x != 0) | (l1 == 0))
-        face, x, diagonal = self.live[inside], x[inside], (own + l2)[inside]
-        floor = np.where((l1 > 0)[inside] & (x > 0), np.maximum(lower[inside], 0), lower[inside])
-        ceiling = np.where((l1 > 0)[inside] & (x < 0), np.minimum(upper[inside], 0), upper[inside])
-        first = slope[inside] + self._product(face, x[:0], len(face), self.quadratic)
-        first += l2[inside] * x + l1[inside] * np.sign(x)
+        x, _, _, l1, _, lower, upper = self.table
+        face = np.flatnonzero((lower < x) & (x < upper) & ((x != 0) | (l1 == 0)))
+        x, slope, own, l1, l2, lower, upper = self.table[:, face]
+        floor = np.where((l1 > 0) & (x > 0), np.maximum(lower, 0), lower)
+        ceiling = np.where((l1 > 0) & (x < 0), np.minimum(upper, 0), upper)
+        first = slope + self._product(face, np.empty(0), len(face), self.quadratic)
+        first, diagonal = first + l2 * x + l1 * np.sign(x), own + l2
         residual, move = -first, np.zeros(len(face))
         direction, gains = residual / diagonal, [np.inf] * 3
         size, solved = residual @ direction, False
@@ -213,14 +206,16 @@ class _Model:
             )
             if gain >= 0:
                 self._product(face, change, 0, self.quadratic)
-                self.x[face] = target
+                self.table[coordinates.X, face] = target
                 return float(gain), (solved or size == 0) and (whole or sum(gains[3:]) <= enough)
         return 0.0, solved and sum(gains[3:]) <= enough
 
     def point(self) -> Floats:
         point = self.anchor.copy()
-        point[self.chosen] = self.x
-        if self.problem.fit_intercept:
-            follow = (self.x - self.anchor[self.chosen]) @ self.lean + self.quadratic.shift
-            self.problem.shaped(point)[:, -1] += self.intercept_step + follow
-        return np.asarray(point)
+        outputs, columns = self.quadratic.places[: len(self.order)].view(np.int64).T
+        point[outputs, columns] = self.table[coordinates.X]
+        if self.engine.problem.fit_intercept:
+            # The intercepts also make up for the centring that the stored columns lack.
+            lean = (point - self.anchor)[:, :-1] @ self.engine.rest
+            point[:, -1] += self.intercept_step + self.quadratic.shift + lean
+        return point.ravel()

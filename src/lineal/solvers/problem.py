@@ -32,6 +32,7 @@ class Evaluation(NamedTuple):
     gradient: Floats
     bend: Floats  # the rows' mean curvature
     hessian: Floats | None
+    margins: Floats | None = None  # (points, outputs, rows), if asked for
 
 
 class Solutions(NamedTuple):
@@ -112,18 +113,20 @@ class Problem:
     def predictor(self, x: Floats) -> Predictor:
         return Predictor(self.shaped(x), self.centring)
 
-    def evaluate(self, x: Floats, hessian: HessianRequest | None = None) -> Evaluation:
+    def evaluate(
+        self, x: Floats, hessian: HessianRequest | None = None, keep_margins: bool = False
+    ) -> Evaluation:
+        """One pass. Margins grow with the rows, so only a resident problem may keep them."""
         cost = self.pass_cost(len(x)) + (0 if hessian is None else self.hessian_cost)
-        sums, slopes, matrix = self.data.reduce(
-            Gradient(self.loss, self.predictor(x), hessian), cost
-        )
+        task = Gradient(self.loss, self.predictor(x), hessian, keep_margins)
+        sums, slopes, matrix, kept = self.data.reduce(task, cost)
         share = 1 / self.totals.weight
         gradient = np.concatenate([slopes, sums[:, 2:].reshape(-1, 1)], axis=1).reshape(len(x), -1)
         gradient *= share
         sums = sums * share
-        return Evaluation(
-            sums[:, 0], gradient, sums[:, 1], None if matrix is None else matrix * share
-        )
+        matrix = None if matrix is None else matrix * share
+        margins = np.concatenate(kept, axis=2) if kept else None
+        return Evaluation(sums[:, 0], gradient, sums[:, 1], matrix, margins)
 
     def origin(self) -> Floats:
         """The model without features, as near as the bounds and offsets allow."""
