@@ -148,10 +148,10 @@ def test_several_targets_equal_separate_fits():
     for n, p in ((80, 6), (30, 400)):
         X, y = make_data(9, n, p)
         Y = np.c_[y, X[:, 1] - 2 * y]
-        for l1_ratio in (0.0, 1.0):
-            both = lineal.fit_path(X, Y, l1_ratio=l1_ratio, alphas=[0.3, 0.1])
+        for l1_ratio, alphas in ((0.0, [0.3, 0.1]), (1.0, [0.3, 0.1]), (0.0, [0.2]), (0.0, [0.0])):
+            both = lineal.fit_path(X, Y, l1_ratio=l1_ratio, alphas=alphas)
             for t in range(2):
-                one = lineal.fit_path(X, Y[:, t], l1_ratio=l1_ratio, alphas=[0.3, 0.1])
+                one = lineal.fit_path(X, Y[:, t], l1_ratio=l1_ratio, alphas=alphas)
                 np.testing.assert_allclose(both.coefs[:, t], one.coefs, atol=1e-9)
                 np.testing.assert_allclose(both.intercepts[:, t], one.intercepts, atol=1e-9)
 

@@ -85,7 +85,7 @@ def test_every_block_agrees_with_numpy(block, X):
         np.testing.assert_allclose(ours, expected, rtol=2e-6, atol=2e-6 * np.abs(expected).max())
 
     for count in (1, 2, 11):
-        across, down = random.normal(size=(count, p)), random.normal(size=(count, n))
+        across, down = random.normal(size=(p, count)).T, random.normal(size=(n, count)).T
         check(block.times(across), across @ X.T)
         check(block.transposed_times(down), down @ X)
     rows, chosen = np.arange(3, n, 2), random.permutation(p)[:17]

@@ -16,7 +16,7 @@ class Typical(NamedTuple):
 
 
 class Block(ABC):
-    """Rows of X in memory. Several vectors are always the rows of a C-ordered array."""
+    """Rows of X in memory. Several vectors are always the rows of one array."""
 
     n_rows: int
     n_columns: int
@@ -117,6 +117,13 @@ def read_only(array: Array) -> Array:
     view = array.view(np.ndarray)
     view.flags.writeable = False
     return view
+
+
+def contiguous(vectors: Floats, length: int) -> Floats:
+    """Vectors as the kernels read them. They check neither the layout nor the bounds."""
+    if vectors.shape[1] != length:
+        raise ValueError(f"vectors of length {vectors.shape[1]} cannot multiply {length} entries")
+    return np.ascontiguousarray(vectors, np.float64)
 
 
 def filled(constants: Floats | None, count: int, length: int) -> Floats:

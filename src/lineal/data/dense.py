@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from lineal.arrays import Array, Floats
-from lineal.data.block import Block, Typical, filled, read_only
+from lineal.data.block import Block, Typical, contiguous, filled, read_only
 from lineal.data.threads import checkpoint, run_each, thread_count
 from lineal.kernels import dense
 from lineal.kernels.simd import WIDTH
@@ -98,6 +98,7 @@ class DenseBlock(Block):
         return starts, None, np.asarray(self.to_array(), np.float64).ravel("F")
 
     def times(self, vectors: Floats, constants: Floats | None = None) -> Floats:
+        vectors = contiguous(vectors, self.n_columns)
         out = filled(constants, len(vectors), self.n_rows)
         if self.column_stride == 1:
             dense.line_dots(self.memory, self.start, self.row_stride, vectors, out)
@@ -106,6 +107,7 @@ class DenseBlock(Block):
         return out
 
     def transposed_times(self, vectors: Floats) -> Floats:
+        vectors = contiguous(vectors, self.n_rows)
         out = np.zeros((len(vectors), self.n_columns))
         if self.column_stride == 1:
             dense.line_sums(self.memory, self.start, self.row_stride, vectors, out)

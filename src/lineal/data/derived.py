@@ -66,7 +66,7 @@ class DerivedBlock(Block):
     def transposed_times(self, vectors: Floats) -> Floats:
         out = np.zeros((len(vectors), self.n_columns))
         for part, tile in self._tiles():
-            out += tile.transposed_times(np.ascontiguousarray(vectors[:, part]))
+            out += tile.transposed_times(vectors[:, part])
         return out
 
     def gram(

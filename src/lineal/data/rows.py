@@ -15,7 +15,7 @@ Result = TypeVar("Result")
 Task = Callable[["Rows"], Result]
 
 CHUNK_ROWS = 1 << 17  # a task sees no more rows at once, which bounds its temporary arrays
-THREADED_COST = 1.2e6  # below this, waking a thread takes longer than the work it would save
+THREADED_COST = 2.4e6  # below this, waking a thread takes longer than the work it would save
 NO_WEIGHT = "every sample_weight is zero; give some rows a positive weight"
 _ONES = read_only(np.ones(CHUNK_ROWS))
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lineal.arrays import Array, Floats
-from lineal.data.block import Block, Typical, centred_gram, filled, read_only
+from lineal.data.block import Block, Typical, centred_gram, contiguous, filled, read_only
 from lineal.data.rows import THREADED_COST
 from lineal.data.threads import run_each, thread_count
 from lineal.errors import InputError
@@ -123,25 +123,29 @@ class SparseBlock(Block):
         return csr_array(parts, shape=(self.n_rows, self.n_columns)).tocsc()
 
     def times(self, vectors: Floats, constants: Floats | None = None) -> Floats:
+        vectors = contiguous(vectors, self.n_columns)
         out = filled(constants, len(vectors), self.n_rows)
         if len(vectors) == 1:
             sparse.row_dots(*self._parts, vectors[0], out[0])
         else:
-            table = _interleave(vectors)
-            sums = aligned_zeros((self.n_rows, table.shape[1]))
-            sparse.row_dots_many(*self._parts, table, sums)
-            out += sums.T[: len(vectors)]
+            table = self._table(len(vectors))
+            table[:, : len(vectors)] = vectors.T
+            sparse.row_dots_many(*self._parts, table, out)
         return out
 
     def transposed_times(self, vectors: Floats) -> Floats:
+        vectors = contiguous(vectors, self.n_rows)
         if len(vectors) == 1:
             out = np.zeros((1, self.n_columns))
-            sparse.row_sums(*self._parts, np.ascontiguousarray(vectors[0]), out[0])
+            sparse.row_sums(*self._parts, vectors[0], out[0])
             return out
-        table = _interleave(vectors)
-        sums = aligned_zeros((self.n_columns, table.shape[1]))
-        sparse.row_sums_many(*self._parts, table, sums)
-        return sums.T[: len(vectors)]
+        table = self._table(len(vectors))
+        sparse.row_sums_many(*self._parts, vectors, table)
+        return table.T[: len(vectors)]
+
+    def _table(self, count: int) -> Floats:
+        """Vectors as columns, padded so that one entry of X meets whole vector registers."""
+        return aligned_zeros((self.n_columns, -(-count // WIDTH) * WIDTH))
 
     def gram(
         self,
@@ -180,10 +184,3 @@ class SparseBlock(Block):
 
     def typical(self, rows: Array) -> Typical:
         return Typical(np.zeros(self.n_columns), np.zeros(self.n_columns))
-
-
-def _interleave(vectors: Floats) -> Floats:
-    """Vectors as columns, padded so that one entry of X updates whole vector registers."""
-    table = aligned_zeros((vectors.shape[1], -(-len(vectors) // WIDTH) * WIDTH))
-    table[:, : len(vectors)] = vectors.T
-    return table

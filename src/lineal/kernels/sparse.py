@@ -11,6 +11,8 @@ from lineal.arrays import Array, Floats
 from lineal.kernels.compiling import helper, kernel
 from lineal.kernels.simd import WIDTH, gather_rows, scatter_rows
 
+_STAGE = 128  # rows whose several values are turned, in cache, to lie side by side
+
 
 @helper
 def _entry(values: Array | None, k: int) -> float:
@@ -38,28 +40,43 @@ def row_sums(starts: Array, indices: Array, values: Array | None, r: Floats, out
 
 @kernel
 def row_dots_many(
-    starts: Array, indices: Array, values: Array | None, x: Floats, out: Floats
+    starts: Array, indices: Array, values: Array | None, table: Floats, out: Floats
 ) -> None:
-    """``out += X @ x``, where x and out have a multiple of WIDTH columns."""
-    count = x.shape[1]
-    for i in range(len(out)):
-        for v in range(0, count, WIDTH):
-            gather_rows(
-                (x, v, count), (out, i * count + v, 0), indices, values, starts[i], starts[i + 1]
-            )
+    """``out += (X @ table).T``, where the table is padded to a multiple of WIDTH columns."""
+    width, n = table.shape[1], out.shape[1]
+    stage = np.zeros((_STAGE, width))
+    for top in range(0, n, _STAGE):
+        height = min(_STAGE, n - top)
+        for i in range(height):
+            start, stop = starts[top + i], starts[top + i + 1]
+            for v in range(0, width, WIDTH):
+                gather_rows(
+                    (table, v, width), (stage, i * width + v, 0), indices, values, start, stop
+                )
+        for v in range(len(out)):
+            for i in range(height):
+                out[v, uintp(top + i)] += stage[i, v]
+                stage[i, v] = 0.0
 
 
 @kernel
 def row_sums_many(
-    starts: Array, indices: Array, values: Array | None, r: Floats, out: Floats
+    starts: Array, indices: Array, values: Array | None, vectors: Floats, table: Floats
 ) -> None:
-    """``out += X.T @ r``, where r and out have a multiple of WIDTH columns."""
-    count = r.shape[1]
-    for i in range(len(r)):
-        for v in range(0, count, WIDTH):
-            scatter_rows(
-                (out, v, count), (r, i * count + v, 0), indices, values, starts[i], starts[i + 1]
-            )
+    """``table += (vectors @ X).T``, where the table is padded to a multiple of WIDTH columns."""
+    width, n = table.shape[1], vectors.shape[1]
+    stage = np.zeros((_STAGE, width))
+    for top in range(0, n, _STAGE):
+        height = min(_STAGE, n - top)
+        for v in range(len(vectors)):
+            for i in range(height):
+                stage[i, v] = vectors[v, uintp(top + i)]
+        for i in range(height):
+            start, stop = starts[top + i], starts[top + i + 1]
+            for v in range(0, width, WIDTH):
+                scatter_rows(
+                    (table, v, width), (stage, i * width + v, 0), indices, values, start, stop
+                )
 
 
 @kernel

@@ -70,7 +70,7 @@ class ColumnEngine(Engine):
             gain, finished = self._solve(model, float(enough[i]) / (_MARGIN * _GUARD), pace)
             return model.point(), gain, gain * _GUARD if finished else np.inf, pace
 
-        threaded = self.problem.data.size.product_cost > THREADED_COST / 4
+        threaded = self.problem.data.size.product_cost > THREADED_COST / 8
         found = run_each(solve, range(len(x))) if threaded else map(solve, range(len(x)))
         points, gains, gaps, paces = zip(*found, strict=True)
         self.pace = max(paces)
@@ -119,7 +119,8 @@ class _Model:
             inverse = 1 / diagonal.sum(axis=1, keepdims=True)
         else:
             among = np.diag(diagonal.sum(axis=1)) - self.coupling @ self.coupling.T
-            inverse = np.linalg.pinv(among, hermitian=True, rtol=1e-13)
+            # A shift that all classes share changes nothing, so any curvature will do for it.
+            inverse = np.linalg.inv(among + among.trace() * (1 / outputs + 1e-13 * np.eye(outputs)))
         self.engine, self.sweeps = engine, 0
         self.anchor, gradient = problem.shaped(point), problem.shaped(gradient)
         self.quadratic = coordinates.Quadratic(

@@ -159,20 +159,19 @@ class Fitter:
 
     def _solve_targets(self, alphas: Floats, start: Start | None) -> Path:
         """Several targets share one pass and one factor, unless the columns need more care."""
-        problem = self.problem
-        if routes.moments_pay(
-            problem, len(alphas) * self.n_targets * 3, problem.penalty.is_smooth(alphas[0])
-        ):
-            solver = MomentSolver(problem)
+        problem, count = self.problem, self.n_targets
+        smooth = problem.penalty.is_smooth(alphas[0])
+        if routes.moments_pay(problem, 3 * len(alphas) * count, smooth):
+            solve = partial(
+                routes.by_moments, problem, MomentSolver(problem), alphas, None, self.goal
+            )
             try:
-                outcomes = [
-                    routes.by_moments(problem, solver, alphas, None, self.goal, t)
-                    for t in range(self.n_targets)
-                ]
+                if smooth and len(alphas) == 1 and problem.column_penalty.movable.all():
+                    return replace(self._as_path(alphas, solve(None)), has_outputs=True)
+                paths = [self._as_path(alphas, solve(target)) for target in range(count)]
             except IllConditioned:
                 paths = [fitter._solve_precisely(alphas) for fitter in self.each_target()]
-                return Path.join(paths, targets=True)
-            return Path.join([self._as_path(alphas, outcome) for outcome in outcomes], targets=True)
+            return Path.join(paths, targets=True)
         starts = (
             [None] * self.n_targets
             if start is None
@@ -255,7 +254,7 @@ class Fitter:
         """``models`` come from the precise route, whose solutions are in raw units already."""
         problem, solutions, p = self.problem, outcome.solutions, self.data.n_columns
         columns = np.arange(p) if solutions.columns is None else solutions.columns
-        x = solutions.x.reshape(len(alphas), problem.outputs, -1)
+        x = solutions.x.reshape(len(alphas), -1, len(columns) + 1)
         slopes, levels = x[:, :, :-1], x[:, :, -1]
         if models is None:
             levels = levels - slopes @ problem.centring.centre[columns]

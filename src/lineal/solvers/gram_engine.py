@@ -11,6 +11,7 @@ from lineal.solvers.quadratic import JITTER, Quadratic
 # The gain expected by a Hessian that is c times too stiff is at most c times too small. Stale
 # Hessians are renewed long before they are this wrong, and a sample of 1 row in c cannot be.
 GUARD = 10.0
+_BATCH = 9
 _SINGLE_JITTER = 2e-6
 
 
@@ -24,7 +25,7 @@ class GramEngine(Engine):
         super().__init__(problem)
         n, size = problem.totals.rows, problem.size
         self.always_fresh = exact
-        self.batch = 1 if exact else max(1, min(9, 45 // problem.outputs))
+        self.batch = 1 if exact else max(1, min(_BATCH, 5 * _BATCH // problem.outputs))
         large = problem.hessian_cost > SMALL_COST and n > 10 * size
         dense = problem.data.size.product_cost >= problem.data.n_rows * problem.data.n_columns
         self.single = large and dense

@@ -83,8 +83,30 @@ class MomentSolver:
         )
         return _with_intercepts(slopes, gaps, self.pivot[p + target], self.pivot[:p] - self.centre)
 
+    def solve_targets(self, alpha: float, least: float) -> Solutions:
+        """Every target at once, for a smooth penalty: one row of x, and the worst gap."""
+        p, quadratic = len(self.centre), self.quadratic
+        self.solve(np.array([alpha]), np.zeros(p), least)  # It refuses an ill-conditioned matrix.
+        live = np.flatnonzero(~quadratic.dead)
+        system = self.matrix[np.ix_(live, live)] + np.diag(alpha * quadratic.penalty.l2[live])
+        unit = np.sqrt(system.diagonal())
+        system, cross = system / unit / unit[:, None], self.matrix[p:, live] / unit
+        inverse, squares = np.linalg.inv(system), self.matrix.diagonal()[p:]
+        x = cross @ inverse
+        x -= (x @ system - cross) @ inverse
+        gradients, objectives = x @ system - cross, (squares - (x * cross).sum(axis=1)) / 2
+        if (objectives < 1e-9 * squares).any():  # A perfect fit needs refining on the rows.
+            raise IllConditioned
+        gaps = np.abs((gradients @ inverse * gradients).sum(axis=1)) / 2 / (objectives + 1e-300)
+        slopes = np.zeros((len(x), p))
+        slopes[:, live] = x / unit
+        each = _with_intercepts(slopes, gaps, self.pivot[p:], self.pivot[:p] - self.centre)
+        return Solutions(each.x.reshape(1, -1), gaps.max(keepdims=True), np.ones(1, int))
 
-def _with_intercepts(slopes: Floats, gaps: Floats, level: float, pivot: Floats) -> Solutions:
+
+def _with_intercepts(
+    slopes: Floats, gaps: Floats, level: Floats | float, pivot: Floats
+) -> Solutions:
     x = np.concatenate([slopes, (level - slopes @ pivot)[:, None]], axis=1)
     return Solutions(x, gaps, np.ones(len(x), int))
 

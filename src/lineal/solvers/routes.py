@@ -110,12 +110,16 @@ def by_moments(
     alphas: Floats,
     start: Floats | None,
     goal: Goal,
-    target: int = 0,
+    target: int | None = 0,
 ) -> Outcome:
+    """A ``target`` of None solves them all at one alpha, under a smooth penalty."""
     # A small unpenalised fit should match printed tables, so it asks more of the Gram matrix.
     least = 1e-3 if alphas[0] == 0 and problem.is_small else LEAST_EIGENVALUE
-    first = np.zeros(problem.size) if start is None else start
-    solutions = solver.solve(alphas, first, least if goal.vouch else 0.0, target)
+    least, first = least * goal.vouch, np.zeros(problem.size) if start is None else start
+    if target is None:
+        solutions = solver.solve_targets(alphas[0], least)
+    else:
+        solutions = solver.solve(alphas, first, least, target)
     live = problem.column_penalty.movable & ~solver.quadratic.dead
     return Outcome(solutions, "moments", None if alphas[0] else int(live.sum()))
 

@@ -90,7 +90,7 @@ class RowSpace:
         on_all_rows[:, self.counted] = duals * self.roots
         x = np.zeros((len(duals), self.problem.size))
         for tile in self.rows._replace(y=on_all_rows.T).tiles():
-            x += self.problem.centring.pull_back(tile.block, np.ascontiguousarray(tile.y.T))
+            x += self.problem.centring.pull_back(tile.block, tile.y.T)
         x *= np.append(self.inverse_norm, 0.0)
         x[:, self.aside] = aside
         return x

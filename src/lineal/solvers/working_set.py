@@ -11,6 +11,7 @@ import numpy as np
 
 from lineal.arrays import Array, Floats
 from lineal.data import Rows
+from lineal.data.block import read_only
 from lineal.kernels.optimality import exceeding
 from lineal.passes.design import Centring
 from lineal.passes.summaries import require_finite
@@ -60,7 +61,7 @@ def _correlations(centring: Centring, rows: Rows) -> Floats:
     total = None
     for tile in rows.tiles():
         block, rest = centring(tile.block)
-        part = block.transposed_times(np.ascontiguousarray(tile.y.T))
+        part = block.transposed_times(tile.y.T)
         total = part if total is None else np.add(total, part, out=total)
     assert total is not None
     if rest.any():
@@ -72,7 +73,8 @@ def _correlations(centring: Centring, rows: Rows) -> Floats:
 def _residuals(problem: Problem, x: Floats, rows: Rows) -> list[Floats]:
     predictor = problem.predictor(x)
     margins = predictor.margins(rows)
-    problem.loss.evaluate(margins, rows.y, rows.weights, np.zeros((len(x), 2 + problem.outputs)))
+    shares = read_only(rows.weights / problem.totals.weight)
+    problem.loss.evaluate(margins, rows.y, shares, np.zeros((len(x), 2 + problem.outputs)))
     return [margins.reshape(len(predictor.slopes), -1)]
 
 
@@ -227,14 +229,11 @@ class WorkingSet:
     def _gradients(self, x: Floats) -> Floats:
         """The gradient on every column, at points on the packed columns."""
         problem, part = self.problem, self.part
-        residuals = np.hstack(
-            part.data.reduce(partial(_residuals, part, x), part.pass_cost(len(x)))
-        )
-        residuals /= problem.totals.weight
+        pieces = part.data.reduce(partial(_residuals, part, x), part.pass_cost(len(x)))
+        residuals = pieces[0] if len(pieces) == 1 else np.hstack(pieces)
         as_target = problem.data.map(lambda rows: rows._replace(y=residuals.T))
-        gradients = as_target.reduce(
-            partial(_correlations, problem.centring), problem.pass_cost(len(x))
-        )
+        task = partial(_correlations, problem.centring)
+        gradients = as_target.reduce(task, problem.pass_cost(len(x)))
         return gradients.reshape(len(x), problem.outputs, -1)
 
 
