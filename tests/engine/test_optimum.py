@@ -164,3 +164,15 @@ def test_heavy_tails_and_mixed_units_do_not_derail_the_search(seed, family):
     X = X * np.exp(1.5 * random.normal(size=X.shape)) * 10 ** random.uniform(-4, 4, 110)
     path = lineal.fit_path(X, y, family, 0.9, [0.01], fit_intercept=True)
     assert excess_bound(X, y, path.coef(0), path.intercepts[0], family, 0.01, 0.9) <= 1e-7
+
+
+def test_sparse_least_squares_too_wide_for_a_gram_still_has_the_least_norm():
+    random = np.random.default_rng(10)
+    X = sparse.random_array((20_000, 2500), density=0.002, format="csr", rng=random)
+    X = sparse.hstack([X, 2 * X[:, [0]]], format="csr")
+    y = X @ random.normal(size=2501) + random.normal(size=20_000)
+    path = lineal.fit_path(X, y, alphas=[0.0])
+    residual = X @ path.coef(0) + path.intercepts[0] - y
+    assert path.engine == "matrix-free"
+    assert np.abs(X.T @ residual).max() < 1e-3
+    assert path.coef(0)[-1] == pytest.approx(2 * path.coef(0)[0], rel=1e-9)

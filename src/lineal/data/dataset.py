@@ -125,6 +125,11 @@ class Dataset:
         return self.executor.rows if isinstance(self.executor, InMemory) else None
 
     @property
+    def is_dense(self) -> bool:
+        """Whether a product costs as much as if every entry were stored."""
+        return self.size.product_cost >= self.n_rows * self.n_columns
+
+    @property
     def in_memory(self) -> bool:
         return isinstance(self.executor, InMemory)
 

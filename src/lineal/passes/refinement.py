@@ -12,14 +12,14 @@ from lineal.data.derived import DerivedBlock
 from lineal.kernels.compensated import residual_sums
 from lineal.passes.moments import targets
 
-_LANES = 32  # rows summed side by side
+_LANES = 64  # rows summed side by side
 
 
 def supports_compensation(data: Dataset) -> bool:
     """It takes dense columns or their polynomial: sparse ones would have to be made dense."""
     if data.polynomial is not None:
         return data.polynomial.n_columns == data.n_columns
-    return data.size.product_cost >= data.n_rows * data.n_columns
+    return data.is_dense
 
 
 def _sums(centre: Floats, coef: Floats, rows: Rows) -> Array:

@@ -1,7 +1,7 @@
 """The path driver: from a data set and settings to solutions in the user's units."""
 
 import warnings
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
@@ -161,7 +161,11 @@ class Fitter:
         """Several targets share one pass and one factor, unless the columns need more care."""
         problem, count = self.problem, self.n_targets
         smooth = problem.penalty.is_smooth(alphas[0])
-        if routes.moments_pay(problem, 3 * len(alphas) * count, smooth):
+        if smooth and routes.row_space_pays(problem, alphas):
+            with suppress(IllConditioned):
+                outcome = routes.by_row_space(problem, alphas, self.norm)
+                return replace(self._as_path(alphas, outcome), has_outputs=True)
+        elif routes.moments_pay(problem, 3 * len(alphas) * count, smooth):
             solve = partial(
                 routes.by_moments, problem, MomentSolver(problem), alphas, None, self.goal
             )

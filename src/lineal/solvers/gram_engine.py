@@ -27,7 +27,7 @@ class GramEngine(Engine):
         self.always_fresh = exact
         self.batch = 1 if exact else max(1, min(_BATCH, 5 * _BATCH // problem.outputs))
         large = problem.hessian_cost > SMALL_COST and n > 10 * size
-        dense = problem.data.size.product_cost >= problem.data.n_rows * problem.data.n_columns
+        dense = problem.data.is_dense
         self.single = large and dense
         # Rows in a sampled Hessian. Its error falls as sqrt(size / rows).
         self.sample = max(60.0 * size, n / 10) if large and dense else np.inf

@@ -194,9 +194,10 @@ class Precise:
         directions = np.c_[
             frame.basis, np.eye(base.size, 1, 1 - base.size)[:, : int(base.fit_intercept)]
         ]
-        compensate = supports_compensation(base.data) and (
-            frame.rounds > 1 or base.data.size.product_cost < 3e6
-        )
+        # Compensated passes cost twenty plain ones, so they must be needed, or all but free.
+        cost, weakness = base.data.size.product_cost, frame.weakness
+        needed = frame.rounds > 1 or (cost < 3e6 and (weakness > 30 or bool(self.entries)))
+        compensate = (needed or cost < 2000) and supports_compensation(base.data)
         x, before, floor = exact(base.origin()), np.inf, 0.0
         for iteration in range(10):
             high = x.astype(np.float64)

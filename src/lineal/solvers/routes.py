@@ -22,7 +22,6 @@ from lineal.solvers.working_set import TooManyColumns, WorkingSet
 
 MAX_STREAMED_GRAM = 5000  # coordinates; each partition of a file or cluster returns this squared
 _POLISHED = 1e-14  # one more exact Newton step from this gap lands on rounding error
-_QUASI_NEWTON_PASSES = 45  # what the matrix-free engine usually takes
 
 
 class Outcome(NamedTuple):
@@ -52,7 +51,8 @@ def moments_pay(problem: Problem, n_fits: int, smooth: bool) -> bool:
 
 def _matrix_free_cost(problem: Problem, n_fits: int) -> float:
     iteration = problem.pass_cost() + 60 * problem.size + 6e5
-    return _QUASI_NEWTON_PASSES * (1 + (n_fits - 1) / 3) * iteration
+    passes = 75 if problem.data.is_dense else 45  # Dense columns tend to be correlated.
+    return passes * (1 + (n_fits - 1) / 3) * iteration
 
 
 def _newton_cost(problem: Problem, n_fits: int) -> float:
@@ -73,15 +73,9 @@ def solve(
     penalty = problem.penalty
     smooth = penalty.is_smooth(alphas[0])
     if problem.loss.quadratic:
-        if smooth and _row_space_pays(problem, alphas):
-            solutions, rank = RowSpace(
-                problem, problem.column_penalty.l2 if alphas[0] else norm
-            ).solve(alphas)
-            return Outcome(solutions, "row space", None if alphas[0] else rank)
-        # Only a Gram matrix tells the rank, so an unpenalised fit takes it wherever it fits.
-        if moments_pay(problem, len(alphas), smooth) or (
-            smooth and alphas[0] == 0 and gram_fits(problem)
-        ):
+        if smooth and row_space_pays(problem, alphas):
+            return by_row_space(problem, alphas, norm)
+        if moments_pay(problem, len(alphas), smooth) or (smooth and _needs_rank(problem, alphas)):
             return by_moments(problem, MomentSolver(problem), alphas, start, goal)
     elif alphas[0] > 0 and goal.max_iter is None and small.suits(problem, len(alphas)):
         found = small.solve(problem, alphas, problem.origin() if start is None else start, goal.tol)
@@ -124,14 +118,31 @@ def by_moments(
     return Outcome(solutions, "moments", None if alphas[0] else int(live.sum()))
 
 
-def _row_space_pays(problem: Problem, alphas: Floats) -> bool:
+def by_row_space(problem: Problem, alphas: Floats, norm: Floats) -> Outcome:
+    space = RowSpace(problem, problem.column_penalty.l2 if alphas[0] else norm)
+    solutions, rank = space.solve(alphas)
+    return Outcome(solutions, "row space", None if alphas[0] else rank)
+
+
+def _needs_rank(problem: Problem, alphas: Floats) -> bool:
+    """Only a Gram matrix finds dependent columns, so an unpenalised fit takes one if it can.
+
+    On thousands of sparse columns that would dwarf the fit, and L-BFGS keeps the norm least too.
+    """
+    limit = (MAX_GRAM if problem.loss.quadratic else 3000) if problem.data.is_dense else 1500
+    return bool(alphas[0] == 0 and gram_fits(problem) and problem.size <= limit + 1)
+
+
+def row_space_pays(problem: Problem, alphas: Floats) -> bool:
     n, p, penalty = problem.totals.rows, problem.data.n_columns, problem.column_penalty
     if not problem.data.in_memory or problem.known_moments or not 60 < p > 1.2 * n or n > MAX_GRAM:
         return False
     if penalty.clip(np.zeros(p)).any():
         return False
     cost = problem.data.size.product_cost * (6 + n / 24) + min(len(alphas), 20) * n**3 / 25
-    return bool(alphas[0] == 0 or cost < _matrix_free_cost(problem, len(alphas)))
+    n_fits = len(alphas) * max(1, 3 * problem.data.n_targets)
+    exact = alphas[0] == 0 and (problem.data.is_dense or n <= 1500)
+    return bool(exact or cost < _matrix_free_cost(problem, n_fits))
 
 
 def _working_set_pays(problem: Problem, n_alphas: int) -> bool:
@@ -147,8 +158,8 @@ def _working_set_pays(problem: Problem, n_alphas: int) -> bool:
 def _hessian_pays(problem: Problem, alphas: Floats) -> bool:
     if not gram_fits(problem):
         return False
-    if alphas[0] == 0 and problem.size < 3000:
-        return True  # It alone finds dependent columns.
+    if _needs_rank(problem, alphas):
+        return True
     cost = _newton_cost(problem, len(alphas))
     patience = 1 if problem.data.in_memory else 5  # reading from files or a cluster costs more
     return bool(

@@ -14,7 +14,7 @@ from lineal.arrays import Floats
 from lineal.passes.moments import targets
 from lineal.solvers.problem import IllConditioned, Problem, Solutions
 
-# Takes a target to the dual vector, the fit set aside, and the residuals that these imply.
+# Takes targets, as columns, to the dual vectors, the fit set aside, and the residuals that these imply.
 _System = Callable[[Floats], tuple[Floats, ...]]
 
 
@@ -61,28 +61,30 @@ class RowSpace:
         return np.asarray(unit * np.linalg.solve(normal, unit * solved.T))
 
     def solve(self, alphas: Floats) -> tuple[Solutions, int]:
-        """The solutions for one target, and the rank of the centred columns if alpha is 0."""
-        problem, y = self.problem, self.y[:, 0]
+        """A row of x for each alpha, holding every target; and the rank, if alpha is 0."""
+        problem, count = self.problem, self.y.shape[1]
         systems, rank = self._by_cholesky(alphas) or self._by_spectrum(alphas)
-        x, misfit = np.zeros((len(alphas), problem.size)), y * np.ones((len(alphas), 1))
+        y, each_alpha = np.tile(self.y.T, (len(alphas), 1)), alphas.repeat(count)
+        x, misfit = np.zeros((len(y), problem.size)), y
         explained = np.zeros(misfit.shape)  # what the residuals should be, by the dual solution
         for _ in range(3):  # K has squared the condition number, so refine on the rows.
-            duals, aside, residual = map(
-                np.array,
-                zip(
-                    *(system(part) for system, part in zip(systems, misfit, strict=True)),
-                    strict=True,
-                ),
-            )
+            parts = zip(systems, np.split(misfit, len(alphas)), strict=True)
+            solved = [system(part.T) for system, part in parts]
+            duals, aside, residual = (np.hstack(part).T for part in zip(*solved, strict=True))
             x, explained = x + self._coefficients(duals, aside), explained + residual
             margins = problem.predictor(x).margins(self.rows._replace(offset=None))
             residuals = y - self.roots * margins[:, 0, self.counted]
-            objectives = (residuals**2).sum(axis=1) / 2 + alphas * problem.penalty.value(x)
+            objectives = (residuals**2).sum(axis=1) / 2 + each_alpha * problem.penalty.value(x)
             # Half the squared misfit is the duality gap.
             misfit = residuals - explained
-            gaps = (misfit**2).sum(axis=1) / 2 / np.maximum(objectives, 1e-14 * (y @ y) + 1e-300)
+            gaps = (
+                (misfit**2).sum(axis=1)
+                / 2
+                / np.maximum(objectives, 1e-14 * (y * y).sum(axis=1) + 1e-300)
+            )
             if gaps.max() < 1e-12:
                 break
+        x, gaps = x.reshape(len(alphas), -1), gaps.reshape(len(alphas), -1).max(axis=1)
         return Solutions(x, gaps, np.ones(len(alphas), int)), rank - problem.fit_intercept
 
     def _coefficients(self, duals: Floats, aside: Floats) -> Floats:
@@ -128,11 +130,11 @@ class RowSpace:
         columns[null] *= beyond.any(axis=0)
 
         def solve(alpha: float, y: Floats) -> tuple[Floats, ...]:
-            inverse = 1 / (values + (alpha or null * (1e-16 * values[-1] or 1.0)))
-            aside = self.eliminate(columns * inverse[:, None], columns) @ (turned := y @ vectors)
+            inverse = 1 / (values + (alpha or null * (1e-16 * values[-1] or 1.0)))[:, None]
+            aside = self.eliminate(columns * inverse, columns) @ (turned := vectors.T @ y)
             left = turned - columns @ aside
-            residual = np.where(null, left, alpha * inverse * left)
-            return vectors @ (left * inverse * ~null), aside, vectors @ residual
+            residual = np.where(null[:, None], left, alpha * inverse * left)
+            return vectors @ (left * inverse * ~null[:, None]), aside, vectors @ residual
 
         extra = np.linalg.matrix_rank(beyond, tol=1e-7) if beyond.size else 0
         return [partial(solve, alpha) for alpha in alphas], int(np.count_nonzero(values) + extra)

@@ -32,6 +32,7 @@ class Whitening(NamedTuple):
     null: Floats  # their margins vanish; each has a 1 at its own aliased column
     aliased: Array
     rounds: int  # 1 if the Gram matrix alone resolved the basis
+    weakness: float  # how much the columns cancel in the basis; about their condition number
     doubtful: bool  # rounding in the entries themselves blurs the rank
 
 
@@ -127,6 +128,6 @@ def whiten(problem: Problem, columns: Array) -> Whitening:
     null[terms < (1e-11 if rounds <= 1 else 0) * terms.max(axis=0, initial=0.0)] = 0.0
     null[np.concatenate(aliased), np.arange(null.shape[1])] = 1.0
     doubtful = bool(null.size) and clearance < 1e4
-    return Whitening(
-        strong[:, int(problem.fit_intercept) :], null, np.concatenate(aliased), rounds, doubtful
-    )
+    basis = strong[:, int(problem.fit_intercept) :]
+    weakness = float((np.abs(basis) * np.sqrt(gram.diagonal())[:, None]).max(initial=1.0))
+    return Whitening(basis, null, np.concatenate(aliased), rounds, weakness, doubtful)

@@ -24,6 +24,7 @@ from lineal.solvers.quadratic import MAX_GRAM
 
 _LOOK_AHEAD = 8
 _STRIDE = 0.6  # alpha falls by no more than this between checks, so that predictions hold
+_LEAP = 0.4  # between rough stops, whose solutions nobody asked for
 _MARGIN = 0.96  # a column joins when its predicted pull reaches this share of its penalty
 
 
@@ -257,8 +258,8 @@ def _with_waypoints(top: float, alphas: Floats) -> tuple[Floats, Array]:
     """The alphas, with rough stops inserted in long falls; and which of them were asked for."""
     schedule: list[float] = []
     for alpha in alphas:
-        while top * _STRIDE**1.5 > alpha > 0 and len(schedule) < len(alphas) + 30:
-            schedule.append(top := top * _STRIDE)
+        while top * _LEAP**1.4 > alpha > 0 and len(schedule) < len(alphas) + 30:
+            schedule.append(top := top * _LEAP)
         schedule.append(top := alpha)
     return np.array(schedule), np.isin(schedule, alphas)
 
