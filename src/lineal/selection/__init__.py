@@ -2,13 +2,12 @@
 
 from lineal.selection.cross_validation import (
     CrossValidation,
-    Folds,
     OuterFit,
-    Split,
     choose,
     cross_validate,
     nested_score,
 )
+from lineal.selection.folds import Folds, Split
 from lineal.selection.leave_one_out import leave_one_out
 
 __all__ = [

@@ -19,7 +19,8 @@ from lineal.data.caching import cached_property
 from lineal.data.threads import quiet_blas
 from lineal.errors import InputError
 from lineal.passes.moments import target_centre, targets
-from lineal.selection.cross_validation import CrossValidation, Folds, Split
+from lineal.selection.cross_validation import CrossValidation
+from lineal.selection.folds import Folds, Split
 from lineal.solvers import Fitter, Path, Settings
 
 SHARES = (0.1, 0.2, 0.4, 0.7, 1.0)  # of each training set, for the learning curve
