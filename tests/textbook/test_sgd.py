@@ -241,3 +241,21 @@ def test_a_stall_in_a_narrow_valley_is_not_called_convergence():
     best = lineal.LinearRegression(degree=2).fit(years, y).score(years, y)
     assert model.gap_ == pytest.approx(1 - (1 - best) / (1 - model.score(years, y)), rel=1e-4)
     assert not model.converged_
+
+
+@pytest.mark.parametrize("loss", ["log_loss", "hinge", "modified_huber"])
+def test_a_classifier_that_stalls_warns_too(loss):
+    years = np.arange(1900.0, 2100.0)[:, None]
+    labels = np.abs(years[:, 0] - 2000) + np.random.default_rng(0).normal(0, 15, 200) > 50
+    with pytest.warns(lineal.ConvergenceWarning, match="stalled"):
+        model = SGDClassifier(loss, degree=2, penalty=None, random_state=0).fit(years, labels)
+    assert not model.converged_
+
+
+def test_a_log_loss_with_no_minimum_is_not_called_converged():
+    random = np.random.default_rng(0)
+    X = np.c_[random.normal(size=200), np.arange(200) < 6]
+    labels = (X[:, 0] + random.logistic(size=200) > 0) | (X[:, 1] == 1)
+    with pytest.warns(lineal.ConvergenceWarning, match="separation.*x1"):
+        model = SGDClassifier("log_loss", penalty=None, random_state=0).fit(X, labels)
+    assert not model.converged_

@@ -13,11 +13,11 @@ from scipy.sparse import issparse
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from lineal.arrays import Array, CodedMatrix, Floats, is_lazy
+from lineal.data import Dataset
 from lineal.errors import InputError
 from lineal.estimators.frames import column_names, is_frame, read_frame
+from lineal.passes.summaries import MAX_CLASSES
 from lineal.solvers import encode_classes
-
-MAX_CLASSES = 10_000
 
 
 @contextmanager
@@ -120,6 +120,12 @@ def check_labels(estimator: Any, y: Any) -> tuple[Array, Array]:
             "or use a regressor if y is a quantity"
         )
     return classes, codes
+
+
+def require_several_rows(data: Dataset) -> None:
+    """For ``fit``. One row says nothing of slopes, and is usually a column laid on its side."""
+    if data.resident is not None and data.n_rows < 2:
+        raise InputError("fit needs at least 2 rows, but got 1 sample; X is (rows, columns)")
 
 
 def _is_fraction(label: Any) -> bool:

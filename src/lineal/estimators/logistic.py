@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy.special import log_softmax
 
 from lineal.arrays import Array, Floats
 from lineal.data import Dataset, Rows
@@ -82,8 +83,7 @@ class Logistic(Classifier, ExactEstimator):
         margins = self._margins(X, offset)
         if margins.shape[1] == 1:
             return np.asarray(-np.logaddexp(0, margins * [1, -1]))
-        margins = margins - margins.max(axis=1, keepdims=True)
-        return np.asarray(margins - np.log(np.exp(margins).sum(axis=1, keepdims=True)))
+        return np.asarray(log_softmax(margins, axis=1))
 
 
 def _probabilities(margins: Floats, out: Floats) -> None:

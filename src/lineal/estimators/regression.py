@@ -11,6 +11,7 @@ from lineal.errors import InputError
 from lineal.estimators.base import as_sparse
 from lineal.estimators.exact import LeastSquares
 from lineal.estimators.history import History, plain_rank
+from lineal.estimators.inputs import require_several_rows
 from lineal.estimators.parameters import NOT_NEGATIVE, RULES, Rule, one_of, several
 from lineal.passes.moments import Moments, targets
 from lineal.solvers import Fitter, Path, Settings, fit_path
@@ -27,6 +28,7 @@ class Incremental(LeastSquares):
         """Fit to these rows alone. ``offset`` is a known term in each row's prediction."""
         previous = self._previous()
         data = self._sample(X, y, sample_weight, offset).data
+        require_several_rows(data)
         self._seen = self._remember(self._solve(data, previous))
         return self
 

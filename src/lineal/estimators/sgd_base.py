@@ -17,9 +17,9 @@ from lineal.data.threads import run_each
 from lineal.errors import InputError
 from lineal.estimators import parameters as rules
 from lineal.estimators.base import LinearEstimator, announce
-from lineal.estimators.inputs import as_input_error, check_features
+from lineal.estimators.inputs import as_input_error, check_features, require_several_rows
 from lineal.passes.design import Centring, Predictor
-from lineal.solvers import Settings
+from lineal.solvers import Fitter, Settings
 from lineal.solvers.stochastic import (
     Batch,
     Columns,
@@ -32,6 +32,7 @@ from lineal.solvers.stochastic import (
 )
 
 _USUAL_TOL = 1e-3
+_CHEAP_EXACT_FIT = 1e8  # the cost of a Gram matrix that takes some tens of milliseconds
 _THREADED = 1e5  # entries from which each class's model is worth a thread
 
 RULES = rules.RULES | {
@@ -133,15 +134,35 @@ class StochasticEstimator(LinearEstimator):
             coef = self.coef_ if coef is None else coef
             intercept = self.intercept_ if intercept is None else intercept
         data = self._dataset(X, y, None, sample_weight, offset, reset=True)
+        require_several_rows(data)
         stopping = Stopping(int(self.max_iter), self.tol, int(self.n_iter_no_change))
         stalled, far = self._train(data, None, stopping, coef, intercept, whole=True)
         left = f"About {self.gap_:.1%} of the objective could still be removed"
-        if self.tol is not None and not stalled:
+        if separations := self._separations(data):
+            self.converged_ = False
+            announce(separations)
+        elif self.tol is not None and not stalled:
             message = "Maximum number of iteration reached before convergence. Consider increasing"
             announce([f"{message} max_iter to improve the fit. {left}."])
         elif self.tol is not None and far and not self.early_stopping:
-            remedy = "lower tol, or for nearly dependent columns use Ridge or ElasticNet"
+            remedy = "lower tol, or for nearly dependent columns use an exact estimator"
             announce([f"SGD stalled far from the optimum. {left}; {remedy}."])
+
+    def _separations(self, data: Dataset) -> list[str]:
+        """Warnings that the log loss has no minimum, which no number of steps can reveal."""
+        free = self.loss == "log_loss" and (self.penalty is None or self.alpha == 0)
+        if not free or self.early_stopping or data.size.gram_cost > _CHEAP_EXACT_FIT:
+            return []
+        assert data.resident is not None
+        settings = Settings("binomial", 0.0, bool(self.fit_intercept), bounds=self.bounds)
+        problems = []
+        for view in self._problems(data.resident):
+            rows = view(data.resident)
+            coded = rows._replace(y=read_only((rows.y + 1) / 2))
+            if 0 < coded.y @ coded.weights < coded.weights.sum():
+                binary = data.map(lambda _, coded=coded: coded)  # type: ignore[misc]
+                problems += Fitter(binary, settings).path([0.0]).problems
+        return [text for text in problems if text.startswith("separation")]
 
     def _partial_fit(self, X: Any, y: Any, classes: Any, sample_weight: Any, offset: Any) -> None:
         if self.early_stopping:

@@ -1,6 +1,7 @@
 """How far SGD ended above the minimum: what one Newton step promises, from an exact gradient."""
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,12 @@ _MOST_CORRELATED = 300  # columns; more are taken to be uncorrelated
 _SAMPLE = 10_000  # rows from which the correlations are found
 
 
+class Excess(NamedTuple):
+    value: float  # the objective
+    excess: float  # what the step should remove of it
+    step: Floats  # in the slopes, then the intercept
+
+
 def estimate_excess(
     rows: Rows,
     count: int,
@@ -22,7 +29,7 @@ def estimate_excess(
     centre: Floats,
     spread: Floats,
     bend: float,
-) -> tuple[float, float]:
+) -> Excess:
     """The objective over ``count`` rows at x, and its excess if each row's curvature is ``bend``.
 
     ``spread`` is each column's mean squared distance from ``centre``.
@@ -47,10 +54,25 @@ def estimate_excess(
         hessian = _correlations(rows, centre, free) * np.outer(shares, shares)
         np.fill_diagonal(hessian, 1.0)
         scaled = ((pull + l1 * np.sign(slopes)) * np.sqrt(sizes))[free]
-        excess = gains[~free].sum() + scaled @ np.linalg.lstsq(hessian, scaled, 1e-13)[0] / 2
+        solved = np.linalg.lstsq(hessian, scaled, 1e-13)[0]
+        excess = gains[~free].sum() + scaled @ solved / 2
+        step[free] = -solved * np.sqrt(sizes[free])
     excess += objective.fit_intercept * gradient[-1] ** 2 / (2 * bend)
     value = loss / count + objective.alpha * float(penalty.value(slopes))
-    return value, max(0.0, min(float(excess), value))
+    rise = -gradient[-1] / bend * objective.fit_intercept - centre @ step
+    return Excess(value, max(0.0, min(float(excess), value)), np.append(step, rise))
+
+
+def least_along(rows: Rows, count: int, objective: Objective, x: Floats, step: Floats) -> float:
+    """The least objective met at several lengths of a step. The minimum is no higher."""
+    points = x + np.outer(2.0 ** np.arange(-5, 3), step)
+    points[:, :-1] = [objective.penalty.clip(point[:-1]) for point in points]
+    losses = np.zeros(len(points))
+    for tile in Predictor(points[:, None], Centring(np.zeros(len(x) - 1))).tiles(rows):
+        y, weights = tile.rows.y, tile.rows.weights
+        losses += [objective.total_loss(margins[0], y, weights) for margins in tile.margins]
+    penalties = np.array([objective.penalty.value(point[:-1]) for point in points])
+    return float(np.min(losses / count + objective.alpha * penalties))
 
 
 def _correlations(rows: Rows, centre: Floats, columns: Array) -> Floats:

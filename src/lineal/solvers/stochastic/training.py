@@ -11,13 +11,13 @@ from lineal.data import Rows
 from lineal.data.rows import spread_evenly
 from lineal.errors import InputError
 from lineal.passes.design import Centring, Predictor
-from lineal.solvers.stochastic.gap import estimate_excess
+from lineal.solvers.stochastic.gap import estimate_excess, least_along
 from lineal.solvers.stochastic.layout import Layout
 from lineal.solvers.stochastic.learner import LOSSES, Learner, Objective, Steps
 from lineal.solvers.stochastic.pacing import Columns, Schedule, Terrain
 
 _MEMORY = 200  # rows over which the running loss and error forget
-_SERIOUS = 0.1  # of the loss without features
+_SERIOUS = 0.05  # of the loss without features
 _SMALLEST_RATE = 1e-6  # where the adaptive schedule ends
 
 
@@ -140,12 +140,12 @@ class Trainer:
         bend = terrain.mean_weight * min(terrain.steepest, terrain.typical)
         centre = batch.columns.mean * (objective.fit_intercept or batch.centred)
         count, spread = len(batch.layout.chosen), batch.columns.about(centre)
-        value, excess = estimate_excess(
-            batch.rows, count, objective, self.learner.model, centre, spread, bend
-        )
-        # Only the squared error's curvature is known well enough to raise an alarm on.
-        exact = objective.loss == "squared_error"
-        serious = exact and excess > _SERIOUS * _baseline(batch, objective)
+        x, limit = self.learner.model, _SERIOUS * _baseline(batch, objective)
+        value, excess, step = estimate_excess(batch.rows, count, objective, x, centre, spread, bend)
+        serious = excess > limit
+        if objective.loss != "squared_error" and excess > limit / 2:
+            # Other losses' curvature is a guess, so an alarm needs a better point to show for it.
+            serious = value - least_along(batch.rows, count, objective, x, step) > limit
         return excess / value if value > 0 else 0.0, serious
 
 
