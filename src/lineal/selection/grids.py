@@ -10,6 +10,8 @@ from lineal.passes.moments import Moments
 from lineal.solvers import Fitter
 
 _MAX_SPAN = 1e45  # of a grid's largest alpha to its smallest
+_LONG = 300  # alphas; a grid this long is crossing dozens of decades, and takes longer steps
+_COARSE = 0.1 ** (np.arange(1, 5) / 4)
 _MAX_COLUMNS = 200  # past this, allowing for correlation would cost more than the fits
 _WORTHWHILE = 1e-4  # the share of the loss that a decade must gain for the grid to grow further
 _PERFECT = 1e-8  # a gain below this share of the whole curve's fall means a fit without noise
@@ -76,6 +78,8 @@ def growth(
     spacing = min(alphas[1] / alphas[0], 0.97)
     count = max(1, round(np.log(0.1) / np.log(spacing)))
     steps, back = spacing ** np.arange(1, max(count, 2) + 1), min(count, len(alphas) - 1)
+    if len(alphas) >= _LONG and count > len(_COARSE):
+        steps, back = _COARSE, len(_COARSE)
     best = losses.min()
     enough = max(_WORTHWHILE * abs(best), _PERFECT * (losses[0] - best))
     if losses[-1] == best and losses[-1 - back] - best > enough:

@@ -6,25 +6,30 @@ the *summed* loss stays fixed, and so does any standardisation.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from decimal import localcontext
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lineal.arrays import Floats
-from lineal.data import Rows
+from lineal.data import Dataset, Rows
 from lineal.data.dense import DenseBlock
 from lineal.data.threads import quiet_blas
 from lineal.errors import InputError
 from lineal.passes.design import Centring, Predictor
 from lineal.passes.moments import targets
 from lineal.solvers import Fitter
+from lineal.solvers.decimals import PRECISION, exact, inverse
 from lineal.solvers.least_squares import MomentSolver
+from lineal.solvers.precise import Precise
 from lineal.solvers.problem import Problem
 from lineal.solvers.quadratic import MAX_GRAM
 from lineal.solvers.row_space import RowSpace
 from lineal.solvers.spectrum import RidgeSpectrum
 from lineal.solvers.whitening import whiten
+
+_MOST_IN_DECIMALS = 40  # columns; each alpha costs their cube in slow arithmetic
 
 
 class LeaveOneOut(NamedTuple):
@@ -48,7 +53,8 @@ def leave_one_out(fitter: Fitter, alphas: Floats, keep_residuals: bool = False) 
                 _wide_residuals(problem, alphas), data.resident, keep_residuals
             )
         else:
-            task = partial(_tall_task, _tall_residuals(problem, alphas), keep_residuals)
+            data, residuals = _tall_residuals(problem, alphas)
+            task = partial(_tall_task, residuals, keep_residuals)
             with quiet_blas:
                 sums, pieces = data.reduce(task, 3 * data.size.gram_cost)
     return LeaveOneOut(
@@ -92,7 +98,10 @@ class _TallResiduals:
         return np.asarray((targets(rows) - self.levels[:, None] - fitted) / (1 - leverage[:, None]))
 
 
-def _tall_residuals(problem: Problem, alphas: Floats) -> _TallResiduals:
+_Plan = tuple[Dataset, _TallResiduals]  # the rows, in the form that the residuals take them
+
+
+def _tall_residuals(problem: Problem, alphas: Floats) -> _Plan:
     solver, p = MomentSolver(problem), problem.data.n_columns
     live = np.flatnonzero(~solver.quadratic.dead)
     if not len(live):
@@ -108,7 +117,7 @@ def _tall_residuals(problem: Problem, alphas: Floats) -> _TallResiduals:
     coefs = shrinkage[:, None] * (solver.matrix[p:, live] @ spectrum.basis.T)
     rotate = Predictor(basis, Centring.at(solver.pivot[:p], problem.data.typical))
     flat: Any = coefs.reshape(coefs.shape[0] * coefs.shape[1], -1)
-    return _TallResiduals(
+    return problem.data, _TallResiduals(
         rotate,
         shrinkage,
         flat,
@@ -118,7 +127,7 @@ def _tall_residuals(problem: Problem, alphas: Floats) -> _TallResiduals:
     )
 
 
-def _whitened_residuals(problem: Problem, alphas: Floats, levels: Floats) -> _TallResiduals:
+def _whitened_residuals(problem: Problem, alphas: Floats, levels: Floats) -> _Plan:
     """For dependent columns, such as a full set of indicators, under a penalty lost in a Gram.
 
     In an orthonormal basis the system is ``I + alpha * B'B``, where B holds each direction's
@@ -134,15 +143,42 @@ def _whitened_residuals(problem: Problem, alphas: Floats, levels: Floats) -> _Ta
     _, values, vectors = np.linalg.svd(slopes, full_matrices=False)
     blur = np.sqrt(alphas.max()) * 1e-16 * values[0]
     if found.doubtful or blur > 1e-4 * max(1, np.sqrt(alphas.max()) * values[-1]):
+        return _residuals_in_decimals(problem, alphas, levels)
+    shrinkage = 1 / (1 + np.outer(alphas, values**2))
+    return _diagonal_residuals(problem, vectors @ basis.T, shrinkage, levels)
+
+
+def _residuals_in_decimals(problem: Problem, alphas: Floats, levels: Floats) -> _Plan:
+    """For such columns as powers of a year, where B's singular values span more than a float.
+
+    Each alpha's inverse has entries below 1, so it survives rounding, and their sum has the
+    eigenvectors that they share.
+    """
+    precise, p = Precise(problem, problem.column_penalty.l2), problem.data.n_columns
+    frame = whiten(precise.base, np.arange(p))
+    if frame.doubtful or frame.null.size or p > _MOST_IN_DECIMALS:
         raise InputError(
             "the columns are too nearly dependent for leave-one-out; "
             "give cv a number of folds, or centre and scale the inputs"
         )
-    rotate = Predictor((vectors @ basis.T)[:, None], problem.centring)
-    weight, shrinkage = problem.totals.weight, 1 / (1 + np.outer(alphas, values**2))
+    with localcontext(PRECISION):
+        slopes = precise.to_raw(exact(frame.basis))[:-1]
+        penalty, unit = slopes.T * exact(problem.column_penalty.l2) @ slopes, exact(np.eye(p))
+        inverses = np.array([inverse(unit + alpha * penalty) for alpha in exact(alphas)], float)
+    vectors = np.linalg.eigh(inverses.sum(axis=0))[1]
+    shrinkage = (vectors * (inverses @ vectors)).sum(axis=1)
+    return _diagonal_residuals(precise.base, (frame.basis @ vectors).T, shrinkage, levels)
+
+
+def _diagonal_residuals(
+    problem: Problem, directions: Floats, shrinkage: Floats, levels: Floats
+) -> _Plan:
+    """Given orthonormal directions, and the share of each that every alpha keeps."""
+    rotate = Predictor(directions[:, None], problem.centring)
     sums = problem.data.reduce(partial(_rotated_products, rotate, levels), problem.hessian_cost)
-    coefs = (shrinkage[:, None] * sums / weight).reshape(-1, len(values))
-    return _TallResiduals(rotate, shrinkage, coefs, levels, float(problem.fit_intercept), weight)
+    coefs = (shrinkage[:, None] * sums / problem.totals.weight).reshape(-1, len(directions))
+    constant, weight = float(problem.fit_intercept), problem.totals.weight
+    return problem.data, _TallResiduals(rotate, shrinkage, coefs, levels, constant, weight)
 
 
 def _rotated_products(rotate: Predictor, levels: Floats, rows: Rows) -> Floats:
@@ -162,10 +198,10 @@ def _wide_residuals(problem: Problem, alphas: Floats) -> Floats:
     residuals = np.zeros((len(alphas), space.y.shape[1], problem.data.n_rows))
     columns, y, squares = vectors.T @ space.columns, vectors.T @ space.y, np.square(vectors)
     for out, alpha in zip(residuals, alphas, strict=True):
-        inverse = 1 / (values + alpha)
-        solved = vectors @ (columns * inverse[:, None])
+        shrinkage = 1 / (values + alpha)
+        solved = vectors @ (columns * shrinkage[:, None])
         aside = space.eliminate(solved, space.columns)
-        duals = vectors @ (y * inverse[:, None]) - solved @ (aside @ space.y)
-        diagonal = squares @ inverse - (solved * aside.T).sum(axis=1)
+        duals = vectors @ (y * shrinkage[:, None]) - solved @ (aside @ space.y)
+        diagonal = squares @ shrinkage - (solved * aside.T).sum(axis=1)
         out[:, space.counted] = duals.T / diagonal / space.roots
     return residuals
