@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from lineal.data import limit_threads
 from lineal.data.threads import checkpoint, run_each, thread_count
 from tests.engine.oracle import make_data
 
+CREDIT = Path(__file__).parents[2] / "examples" / "credit.csv"
 X, y = make_data(0, 30_000, 60, "binomial")
 
 
@@ -89,6 +91,13 @@ print(len(compiled.buffer), round(slope + 0.5 / X[:, 0].var(), 9))
 def test_a_second_process_compiles_nothing():
     run(FITS)
     assert run(FITS).split() == ["0", "2.0"]
+
+
+def test_the_main_job_imports_no_scipy_solvers_once_compiled():
+    job = f"import sys, lineal; lineal.fit({str(CREDIT)!r}, 'Status')"
+    job += "; print('scipy.linalg' in sys.modules)"
+    run(job)
+    assert run(job).strip() == "False"
 
 
 def test_a_narrower_cpu_with_nowhere_to_cache_still_fits():

@@ -10,7 +10,6 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import helmert
 
 from lineal.arrays import Array, Floats
 from lineal.data import Dataset, Rows
@@ -92,7 +91,9 @@ class Basis:
         self.frame = frame = whiten(base, np.flatnonzero(movable))
         constant = np.eye(data.n_columns + 1, int(problem.fit_intercept), -data.n_columns)
         self.directions = np.hstack([frame.basis, constant])  # in the base's coefficients
-        self.contrasts = helmert(problem.outputs).T if problem.outputs > 1 else np.ones((1, 1))
+        # Orthonormal directions that sum to zero over the classes.
+        across = np.linalg.qr(np.ones((problem.outputs, 1)), mode="complete")[0]
+        self.contrasts = across[:, 1:] if problem.outputs > 1 else np.ones((1, 1))
         self.size = self.contrasts.shape[1] * self.directions.shape[1]
         if not self.size:
             raise Unavailable("the model has no free coefficient; add a column or an intercept")

@@ -11,7 +11,6 @@ from functools import cached_property, partial
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from lineal.arrays import Array, Floats
 from lineal.data import Dataset, Rows
@@ -133,7 +132,7 @@ def inverse_root(hessian: Floats) -> Floats:
         lower = np.linalg.cholesky(hessian)
     except np.linalg.LinAlgError:
         raise Unavailable(_SEPARATED) from None
-    return np.asarray(solve_triangular(lower, np.eye(len(lower)), lower=True, check_finite=False).T)
+    return np.asarray(np.linalg.inv(lower.T))
 
 
 def estimate(fit: Fit, request: Request) -> Estimate:

@@ -7,12 +7,34 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import cgutils
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Reassociation lets sums vectorise. Full fast-math would also assume that NaN never occurs.
 _FAST = {"reassoc", "contract", "nsz"}
+
+
+class _LoadingContext:
+    """Numba's target context, less the step that imports all that it needs for compiling."""
+
+    def __init__(self, context: Any) -> None:
+        self.context = context
+
+    def refresh(self) -> None:
+        rtsys.initialize(self.context)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.context, name)
+
+
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """Loading needs only Numba's runtime. The rest, SciPy included, is a quarter of a small fit."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        return super().load_overload(sig, _LoadingContext(target_context))
 
 
 def kernel(function: Function, *, exact: bool = False) -> Function:
@@ -22,6 +44,7 @@ def kernel(function: Function, *, exact: bool = False) -> Function:
     )(function)
     with suppress(RuntimeError):  # With nowhere to write, each process compiles for itself.
         compiled.enable_caching()
+        compiled._cache = _QuickCache(function)
     return cast(Function, compiled)
 
 

@@ -10,8 +10,6 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
-from scipy.linalg.lapack import dpstrf
 
 from lineal.arrays import Array, Floats
 from lineal.data import Block, Rows
@@ -22,6 +20,7 @@ from lineal.passes.summaries import require_finite
 from lineal.solvers.problem import Problem
 
 _RESOLVED = 1e-7  # a pivot this large, relatively, still has 9 good digits
+_PANEL = 256
 _ROUNDING = 1e-15  # what entries are known to, relative to their size
 
 
@@ -68,6 +67,27 @@ def _weak_products(predictor: Predictor, rows: Rows) -> tuple[Floats, Floats]:
     return cross, own
 
 
+def _pivoted_cholesky(matrix: Floats) -> tuple[Floats, Array]:
+    """The factor's rows for the resolved pivots, with its columns in pivot order; and that order.
+
+    LAPACK's is only in SciPy, whose import would take longer than most fits. Overwrites the matrix.
+    """
+    n = len(matrix)
+    rows, left, pivots = np.zeros((n, n)), matrix.diagonal().copy(), list[int]()
+    for k in range(n):
+        top = k // _PANEL * _PANEL
+        if k and k == top:
+            matrix -= rows[k - _PANEL : k].T @ rows[k - _PANEL : k]
+        if not left[j := int(left.argmax())] > _RESOLVED:
+            break
+        rows[k] = (matrix[j] - rows[top:k, j] @ rows[top:k]) / np.sqrt(left[j])
+        left -= rows[k] * rows[k]
+        left[j] = -np.inf
+        pivots.append(j)
+    order = np.array(pivots + np.flatnonzero(left > -np.inf).tolist(), np.intp)
+    return np.triu(rows[: len(pivots), order]), order
+
+
 def whiten(problem: Problem, columns: Array) -> Whitening:
     """Orthonormalise the chosen columns."""
     data, centre, weight = problem.data, problem.centring.centre, problem.totals.weight
@@ -97,15 +117,10 @@ def whiten(problem: Problem, columns: Array) -> Whitening:
         unit = np.sqrt(own.diagonal()[live])
         # Measured against the larger of the two, a pivot is both resolved and above the noise.
         unit = np.maximum(unit, noise[live] / np.sqrt(_RESOLVED))
-        factor, order, rank, _ = dpstrf(
-            left[np.ix_(live, live)] / unit / unit[:, None], tol=_RESOLVED
-        )
-        rank = (
-            rank if left.diagonal()[live[order[0] - 1]] > _RESOLVED * unit[order[0] - 1] ** 2 else 0
-        )
-        order, unit = live[order - 1], unit[order - 1]
-        upper = factor[:rank] * unit
-        found = solve_triangular(upper[:, :rank], weak[:, order[:rank]].T, trans="T").T
+        upper, order = _pivoted_cholesky(left[np.ix_(live, live)] / unit / unit[:, None])
+        rank, order, unit = len(upper), live[order], unit[order]
+        found = np.linalg.solve(upper[:, :rank].T, (weak[:, order[:rank]] / unit[:rank]).T).T
+        upper *= unit
         if rank:
             rounds = attempt + 1
             blur = _ROUNDING * np.linalg.norm(magnitude[:, None] * found, axis=0).max()
