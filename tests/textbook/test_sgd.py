@@ -259,3 +259,20 @@ def test_a_log_loss_with_no_minimum_is_not_called_converged():
     with pytest.warns(lineal.ConvergenceWarning, match="separation.*x1"):
         model = SGDClassifier("log_loss", penalty=None, random_state=0).fit(X, labels)
     assert not model.converged_
+
+
+def test_a_valley_too_narrow_for_a_newton_step_is_still_noticed():
+    years = np.arange(1950.0, 2021.0)[:, None]
+    y = np.sin((years[:, 0] - 1985) / 5) + np.random.default_rng(0).normal(0, 0.1, len(years))
+    with pytest.warns(lineal.ConvergenceWarning, match="stalled"):
+        model = SGDRegressor(degree=10, penalty=None, random_state=0).fit(years, y)
+    best = lineal.LinearRegression(degree=10).fit(years, y).score(years, y)
+    assert model.gap_ == pytest.approx(1 - (1 - best) / (1 - model.score(years, y)), rel=1e-4)
+
+
+def test_a_stall_is_measured_against_what_the_intercept_leaves():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(200, 4))
+    labels, weights = 2 * X[:, 0] + random.logistic(size=200) > 0, np.r_[1e6, np.ones(199)]
+    with pytest.warns(lineal.ConvergenceWarning, match="stalled"):
+        SGDClassifier("log_loss", random_state=0).fit(X, labels, sample_weight=weights)

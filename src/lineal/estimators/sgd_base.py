@@ -4,6 +4,7 @@ import copy
 import warnings
 from collections.abc import Callable
 from functools import partial
+from itertools import chain
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -18,8 +19,9 @@ from lineal.errors import InputError
 from lineal.estimators import parameters as rules
 from lineal.estimators.base import LinearEstimator, announce
 from lineal.estimators.inputs import as_input_error, check_features, require_several_rows
+from lineal.estimators.sgd_check import exact_optimum
 from lineal.passes.design import Centring, Predictor
-from lineal.solvers import Fitter, Settings
+from lineal.solvers import Settings
 from lineal.solvers.stochastic import (
     Batch,
     Columns,
@@ -27,12 +29,12 @@ from lineal.solvers.stochastic import (
     Learner,
     Objective,
     Schedule,
+    Shortfall,
     Stopping,
     Trainer,
 )
 
 _USUAL_TOL = 1e-3
-_CHEAP_EXACT_FIT = 1e8  # the cost of a Gram matrix that takes some tens of milliseconds
 _THREADED = 1e5  # entries from which each class's model is worth a thread
 
 RULES = rules.RULES | {
@@ -103,10 +105,17 @@ class StochasticEstimator(LinearEstimator):
         choice: Any = "auto" if self.precondition == "auto" else bool(self.precondition)
         return Schedule(self.learning_rate, self.eta0, self.power_t, int(self.batch_size), choice)
 
+    def _settings(self) -> Settings:
+        return Settings(
+            l1_ratio=self.l1_ratio if self.penalty == "elasticnet" else float(self.penalty == "l1"),
+            fit_intercept=bool(self.fit_intercept),
+            standardize=bool(self.standardize),
+            penalty_factor=self.penalty_factor,
+            bounds=self.bounds,
+        )
+
     def _objective(self, columns: Columns) -> Objective:
-        ratio = self.l1_ratio if self.penalty == "elasticnet" else float(self.penalty == "l1")
-        settings = Settings(l1_ratio=ratio, penalty_factor=self.penalty_factor, bounds=self.bounds)
-        penalty = settings.penalty(
+        penalty = self._settings().penalty(
             len(columns.mean), columns.variance if self.standardize else None
         )
         alpha = 0.0 if self.penalty is None else float(self.alpha)
@@ -136,10 +145,9 @@ class StochasticEstimator(LinearEstimator):
         data = self._dataset(X, y, None, sample_weight, offset, reset=True)
         require_several_rows(data)
         stopping = Stopping(int(self.max_iter), self.tol, int(self.n_iter_no_change))
-        stalled, far = self._train(data, None, stopping, coef, intercept, whole=True)
+        stalled, far, separations = self._train(data, None, stopping, coef, intercept, whole=True)
         left = f"About {self.gap_:.1%} of the objective could still be removed"
-        if separations := self._separations(data):
-            self.converged_ = False
+        if separations:
             announce(separations)
         elif self.tol is not None and not stalled:
             message = "Maximum number of iteration reached before convergence. Consider increasing"
@@ -147,22 +155,6 @@ class StochasticEstimator(LinearEstimator):
         elif self.tol is not None and far and not self.early_stopping:
             remedy = "lower tol, or for nearly dependent columns use an exact estimator"
             announce([f"SGD stalled far from the optimum. {left}; {remedy}."])
-
-    def _separations(self, data: Dataset) -> list[str]:
-        """Warnings that the log loss has no minimum, which no number of steps can reveal."""
-        free = self.loss == "log_loss" and (self.penalty is None or self.alpha == 0)
-        if not free or self.early_stopping or data.size.gram_cost > _CHEAP_EXACT_FIT:
-            return []
-        assert data.resident is not None
-        settings = Settings("binomial", 0.0, bool(self.fit_intercept), bounds=self.bounds)
-        problems = []
-        for view in self._problems(data.resident):
-            rows = view(data.resident)
-            coded = rows._replace(y=read_only((rows.y + 1) / 2))
-            if 0 < coded.y @ coded.weights < coded.weights.sum():
-                binary = data.map(lambda _, coded=coded: coded)  # type: ignore[misc]
-                problems += Fitter(binary, settings).path([0.0]).problems
-        return [text for text in problems if text.startswith("separation")]
 
     def _partial_fit(self, X: Any, y: Any, classes: Any, sample_weight: Any, offset: Any) -> None:
         if self.early_stopping:
@@ -180,11 +172,11 @@ class StochasticEstimator(LinearEstimator):
         coef: Any = None,
         intercept: Any = None,
         whole: bool = False,
-    ) -> tuple[bool, bool]:
+    ) -> tuple[bool, bool, list[str]]:
         """Run the epochs and set the attributes.
 
-        Returns whether every model stopped improving, and whether one is far from its optimum,
-        which only the ``whole`` data can show.
+        Returns whether every model stopped improving, whether one is far from its optimum, and
+        warnings that one has none. Only the ``whole`` data can show the last two.
         """
         rows = data.resident
         assert rows is not None
@@ -199,7 +191,7 @@ class StochasticEstimator(LinearEstimator):
         objective, schedule = self._objective(columns), self._schedule()
         trainers = self._trainers(earlier, starts, schedule.preconditions(objective, columns))
 
-        def train(k: int) -> tuple[int, bool, float, bool]:
+        def train(k: int) -> tuple[int, bool, Shortfall, list[str]]:
             batch = Batch(layout, views[k](rows), columns, bool(self.standardize))
             if earlier is None:
                 trainers[k].start(batch, objective, choose_level=intercept is None)
@@ -207,19 +199,24 @@ class StochasticEstimator(LinearEstimator):
             rule = stopping._replace(score=score, report=_report if self.verbose else None)
             with np.errstate(all="ignore"):
                 epochs, stalled = trainers[k].train(batch, objective, schedule, rule)
-                gap = trainers[k].gap(batch, objective) if whole else (np.nan, False)
-            return epochs, stalled, *gap
+                short = trainers[k].shortfall(batch, objective) if whole else Shortfall()
+            may_separate = objective.classifies and not objective.alpha
+            if whole and held is None and (short.doubtful or may_separate):
+                optimum = exact_optimum(data, batch.rows, objective, self._settings())
+                if optimum is not None:
+                    return epochs, stalled, short.given(optimum.value), optimum.separations
+            return epochs, stalled, short, []
 
         threads = getattr(self, "n_jobs", None) or 0
         threads = 1 if data.size.product_cost < _THREADED or self.verbose else threads
         with limit_threads(threads if threads > 0 else None):
-            epochs, stalled, gaps, far = zip(*run_each(train, range(len(views))), strict=True)
-        self.n_iter_, self.gap_ = max(epochs), max(gaps)
-        self.converged_ = bool(self.gap_ <= (self.tol or _USUAL_TOL))
+            epochs, stalled, shorts, texts = zip(*run_each(train, range(len(views))), strict=True)
+        self.n_iter_, self.gap_ = max(epochs), max(short.gap for short in shorts)
+        self.converged_ = bool(self.gap_ <= (self.tol or _USUAL_TOL)) and not any(texts)
         self.t_ = (1.0 if earlier is None else self.t_) + self.n_iter_ * data.n_rows
         self._polynomial = data.polynomial
         self._publish(trainers, columns)
-        return all(stalled), any(far)
+        return all(stalled), any(short.serious for short in shorts), list(chain(*texts))
 
     def _trainers(
         self, earlier: _Progress | None, starts: Floats, preconditioned: bool

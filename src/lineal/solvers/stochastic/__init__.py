@@ -8,7 +8,7 @@ and `gap` estimates how far from the optimum that was.
 from lineal.solvers.stochastic.layout import Layout
 from lineal.solvers.stochastic.learner import Learner, Objective, Steps
 from lineal.solvers.stochastic.pacing import Columns, Schedule
-from lineal.solvers.stochastic.training import Batch, Stopping, Trainer
+from lineal.solvers.stochastic.training import Batch, Shortfall, Stopping, Trainer
 
 __all__ = [
     "Batch",
@@ -17,6 +17,7 @@ __all__ = [
     "Learner",
     "Objective",
     "Schedule",
+    "Shortfall",
     "Steps",
     "Stopping",
     "Trainer",

@@ -19,6 +19,7 @@ class Excess(NamedTuple):
     value: float  # the objective
     excess: float  # what the step should remove of it
     step: Floats  # in the slopes, then the intercept
+    dependent: bool  # the columns are, so nearly that the step may miss a valley
 
 
 def estimate_excess(
@@ -48,19 +49,20 @@ def estimate_excess(
     # The columns that no kink or bound is holding can move together, along a narrow valley.
     inside = (penalty.lower < best) & (best < penalty.upper)
     free = inside & (spread > 0) & ((l1 == 0) | (best * slopes > 0))
-    excess = gains.sum()
+    excess, dependent = gains.sum(), False
     if free.any() and len(slopes) <= _MOST_CORRELATED:
         shares = np.sqrt(bend * spread * sizes)[free]
         hessian = _correlations(rows, centre, free) * np.outer(shares, shares)
         np.fill_diagonal(hessian, 1.0)
         scaled = ((pull + l1 * np.sign(slopes)) * np.sqrt(sizes))[free]
-        solved = np.linalg.lstsq(hessian, scaled, 1e-13)[0]
+        solved, _, rank, _ = np.linalg.lstsq(hessian, scaled, 1e-13)
+        dependent = bool(rank < len(scaled))
         excess = gains[~free].sum() + scaled @ solved / 2
         step[free] = -solved * np.sqrt(sizes[free])
     excess += objective.fit_intercept * gradient[-1] ** 2 / (2 * bend)
     value = loss / count + objective.alpha * float(penalty.value(slopes))
     rise = -gradient[-1] / bend * objective.fit_intercept - centre @ step
-    return Excess(value, max(0.0, min(float(excess), value)), np.append(step, rise))
+    return Excess(value, max(0.0, min(float(excess), value)), np.append(step, rise), dependent)
 
 
 def least_along(rows: Rows, count: int, objective: Objective, x: Floats, step: Floats) -> float:

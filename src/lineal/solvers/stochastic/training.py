@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import entr
 
 from lineal.arrays import Floats
 from lineal.data import Rows
@@ -36,6 +37,24 @@ class Batch(NamedTuple):
     rows: Rows
     columns: Columns  # of every batch so far
     centred: bool  # the model is of centred columns, even without an intercept
+
+
+class Shortfall(NamedTuple):
+    """How far a model's objective is above the minimum."""
+
+    value: float = np.nan
+    excess: float = np.nan
+    limit: float = np.nan  # an excess above this is worth a warning
+    serious: bool = False
+    doubtful: bool = False  # it may be serious all the same
+
+    @property
+    def gap(self) -> float:
+        return self.excess / self.value if self.value else 0.0
+
+    def given(self, minimum: float) -> "Shortfall":
+        excess = max(0.0, self.value - minimum)
+        return self._replace(excess=excess, serious=excess > self.limit, doubtful=False)
 
 
 @dataclass
@@ -134,19 +153,22 @@ class Trainer:
             steepest = 1 / width
         return Terrain(weight, steepest, steepest, self.unit or 1.0)
 
-    def gap(self, batch: Batch, objective: Objective) -> tuple[float, bool]:
-        """The estimated share of the objective that is avoidable, and whether that is serious."""
+    def shortfall(self, batch: Batch, objective: Objective) -> Shortfall:
         terrain = self._terrain(objective)
         bend = terrain.mean_weight * min(terrain.steepest, terrain.typical)
         centre = batch.columns.mean * (objective.fit_intercept or batch.centred)
         count, spread = len(batch.layout.chosen), batch.columns.about(centre)
         x, limit = self.learner.model, _SERIOUS * _baseline(batch, objective)
-        value, excess, step = estimate_excess(batch.rows, count, objective, x, centre, spread, bend)
-        serious = excess > limit
-        if objective.loss != "squared_error" and excess > limit / 2:
+        if objective.loss == "log_loss":  # With a rare class, the intercept alone removes most.
+            share = np.average(batch.rows.y > 0, weights=batch.rows.weights)
+            limit *= float(entr([share, 1 - share]).sum()) / np.log(2) or 1.0
+        found = estimate_excess(batch.rows, count, objective, x, centre, spread, bend)
+        serious, doubtful = found.excess > limit, found.dependent
+        if objective.loss != "squared_error" and found.excess > limit / 2:
             # Other losses' curvature is a guess, so an alarm needs a better point to show for it.
-            serious = value - least_along(batch.rows, count, objective, x, step) > limit
-        return excess / value if value > 0 else 0.0, serious
+            least = least_along(batch.rows, count, objective, x, found.step)
+            serious, doubtful = found.value - least > limit, True
+        return Shortfall(found.value, found.excess, limit, serious, doubtful and not serious)
 
 
 def _renewal(batch: Batch) -> float:
