@@ -134,7 +134,8 @@ class DenseBlock(Block):
         return out
 
     def typical(self, rows: Array) -> Typical:
-        ordered, trim = np.sort(self.to_array()[rows], axis=0), len(rows) // 8
+        ordered, trim = self.to_array()[rows], len(rows) // 8
+        ordered.sort(axis=0)
         centre = ordered[len(rows) // 2].astype(np.float64)
         return Typical(centre, np.subtract(ordered[-1 - trim], ordered[trim], dtype=np.float64))
 

@@ -104,6 +104,7 @@ def _numbers(values: Any, name: str) -> Array:
 
 
 def _column(values: Any, name: str, n_rows: int, repeat: bool = False) -> Floats:
+    whole = isinstance(values, np.ndarray) and values.dtype.kind in "biu"
     array = _numbers(values, name)
     if repeat and array.ndim == 0:
         array = np.full(n_rows, array)
@@ -111,7 +112,7 @@ def _column(values: Any, name: str, n_rows: int, repeat: bool = False) -> Floats
         raise InputError(
             f"X has {n_rows:,} rows but {name} has shape {array.shape}; they must match"
         )
-    if not np.isfinite(array).all():
+    if not whole and not np.isfinite(array).all():
         row = np.argwhere(~np.isfinite(array))[0][0]
         raise InputError(f"{name} has NaN or infinity in row {row}; drop the row or fill it in")
     return read_only(np.ascontiguousarray(array, np.float64))

@@ -203,6 +203,19 @@ def column_moments(
 
 
 @kernel
+def centred_columns(
+    memory: Array, start: int, row_stride: int, column_stride: int, centre: Floats, out: Floats
+) -> None:
+    """``out = [X - centre, 1].T``."""
+    for j in range(len(centre)):
+        source, shift = start + j * column_stride, centre[j]
+        for i in range(out.shape[1]):
+            out[j, i] = memory[uintp(source + i * row_stride)] - shift
+    for i in range(out.shape[1]):
+        out[len(centre), i] = 1.0
+
+
+@kernel
 def weigh_lines(lines: Floats, order: Array, weights: Floats, out: Floats) -> None:
     """``out = lines[order] * weights``."""
     for t in range(len(order)):

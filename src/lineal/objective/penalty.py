@@ -59,7 +59,7 @@ class Penalty:
 
     def is_smooth(self, alpha: float) -> bool:
         """Whether there is no kink and no bound to run into."""
-        return not (alpha > 0 and self.has_l1) and not self.bounded.any()
+        return not (alpha > 0 and self.has_l1) and not (self.restricted and self.bounded.any())
 
     def value(self, x: Floats) -> Floats:
         """The penalty at alpha = 1, for each row of x."""

@@ -22,8 +22,8 @@ class Centring(NamedTuple):
 
     @classmethod
     def at(cls, centre: Floats, typical: Typical) -> "Centring":
-        spread = np.where(typical.spread > 0, typical.spread, 1.0)
-        return cls(centre, bool((np.abs(centre) > 3e3 * spread).any()))
+        far = np.abs(centre) > 3e3 * (typical.spread + (typical.spread == 0))
+        return cls(centre, np.count_nonzero(far) > 0)
 
     def __call__(self, block: Block) -> tuple[Block, Floats]:
         """The block to multiply, and what is left to subtract from it afterwards."""

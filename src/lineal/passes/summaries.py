@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lineal.arrays import Floats
+from lineal.arrays import Array, Floats
 from lineal.data import Dataset, Rows, as_rows
 from lineal.data.inputs import unexpanded
 from lineal.data.rows import NO_WEIGHT
@@ -14,6 +14,10 @@ from lineal.passes.gradient import thin
 
 MAX_CLASSES = 1000
 LARGEST, SMALLEST = 1e150, 1e-152  # beyond these, squares leave the range of float64
+_BAD_CODES = (
+    f"y must hold whole-numbered or labelled classes, at most {MAX_CLASSES:,} of them; for a numeric "
+    "target use the gaussian family"
+)
 
 
 class Totals(NamedTuple):
@@ -23,31 +27,33 @@ class Totals(NamedTuple):
     has_offset: bool
 
 
-def _sums(categorical: bool, rows: Rows) -> Totals:
+def _sums(classes: int, trusted: bool, rows: Rows) -> Totals:
     y, weight, n = rows.y, rows.weight, rows.block.n_rows
     count, total = (n, n) if weight is None else (np.count_nonzero(weight), weight.sum())
-    if not categorical:
+    sums: Array
+    if not classes:
         sums = np.atleast_1d(rows.weights @ y)
     elif y.ndim != 1:
         raise InputError(f"y must be one class for each row, but its shape is {y.shape}")
     else:
-        codes = np.minimum(np.abs(y), MAX_CLASSES).astype(np.intp)
-        sums = np.bincount(codes, weight, MAX_CLASSES).astype(np.float64)
-        if len(sums) > MAX_CLASSES or (codes != y).any():
-            raise InputError(
-                f"y must hold class codes 0, 1, ... (at most {MAX_CLASSES:,} classes); "
-                "for a numeric target use the gaussian family"
-            )
+        codes = (y if trusted else np.minimum(np.abs(y), classes)).astype(np.intp)
+        sums = np.bincount(codes, weight, classes)
+        if len(sums) > classes or (not trusted and (codes != y).any()):
+            raise InputError(_BAD_CODES)
     return Totals(int(count), float(total), sums, rows.offset is not None)
 
 
 def totals(data: Dataset, categorical: bool) -> Totals:
-    count, weight, sums, has_offset = data.reduce(partial(_sums, categorical), cost=0)
+    """A data set with labels has had its classes coded already, so the codes need no check."""
+    trusted = data.labels is not None
+    classes = categorical * (MAX_CLASSES if data.labels is None else max(2, len(data.labels)))
+    if classes > MAX_CLASSES:
+        raise InputError(_BAD_CODES)
+    count, weight, sums, has_offset = data.reduce(partial(_sums, classes, trusted), cost=0)
     if not weight > 0:
         raise InputError(NO_WEIGHT)
-    if categorical:
-        listed = 0 if data.labels is None else len(data.labels)
-        sums = sums[: max(2, listed, sums.nonzero()[0][-1] + 1)]
+    if categorical and not trusted:
+        sums = sums[: max(2, sums.nonzero()[0][-1] + 1)]
     return Totals(count, weight, sums / weight, bool(has_offset))
 
 

@@ -44,10 +44,11 @@ class Fitter:
             means = self.moments.means[self.data.n_columns :]
             return Totals(self.data.n_rows, self.moments.weight, means, False)
         found, loss = totals(self.data, self.settings.loss.categorical), self.settings.loss
-        if loss.categorical and np.count_nonzero(found.average) == 1:
+        present = np.count_nonzero(found.average)
+        if loss.categorical and present == 1:
             name = self.data.class_name(int(np.argmax(found.average)))
             raise InputError(f"y has only one class, {name}; a classifier needs at least 2 classes")
-        if loss.categorical and not found.average.all():
+        if loss.categorical and present < len(found.average):
             name = self.data.class_name(int(np.argmin(found.average)))
             raise InputError(f"class {name} has no rows with weight; drop it or give it rows")
         if loss.categorical and not loss.output_per_class and len(found.average) > 2:
@@ -268,7 +269,7 @@ class Fitter:
         if outcome.separating is not None:
             converged[:] = False
             problems.append(shortfalls.separated(problem, outcome.separating, columns))
-        elif not converged.all():
+        elif np.count_nonzero(converged) < len(alphas):
             first, limited = int(np.argmin(converged)), self.goal.max_iter is not None
             problems.append(shortfalls.stopped(alphas, solutions, first, limited))
         return Path(
@@ -295,7 +296,7 @@ def _checked(alphas: Any) -> Floats:
         values = np.array(alphas, np.float64, ndmin=1)
     except (TypeError, ValueError):
         values = np.empty(0)
-    if values.ndim != 1 or not len(values) or not (values.min() >= 0 and values.max() < np.inf):
+    if values.ndim != 1 or not len(values) or not all(0 <= v < np.inf for v in values.tolist()):
         raise InputError(
             f"alphas must be a count, or finite values of zero or more; not {alphas!r}"
         )

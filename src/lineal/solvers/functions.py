@@ -89,7 +89,7 @@ def encode_classes(y: Any) -> tuple[Any, Any]:
         raise InputError(f"y has NaN or infinity in row {row}; drop the row or fill it in")
     if y.dtype.kind in "biuf" and y.size:
         # Two numeric classes, the usual case, are found without sorting the rows.
-        low, high = y.min(), y.max()
+        low, high = y.flat[y.argmin()], y.flat[y.argmax()]
         positive = y == high
         if low != high and np.count_nonzero(positive) + np.count_nonzero(y == low) == y.size:
             return np.array([low, high]), positive

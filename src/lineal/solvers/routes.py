@@ -70,17 +70,16 @@ def solve(
 
     ``norm`` weighs the squared slopes whose sum is to be least where many solutions tie.
     """
-    penalty = problem.penalty
-    smooth = penalty.is_smooth(alphas[0])
+    if alphas[0] > 0 and goal.max_iter is None and small.suits(problem, len(alphas)):
+        found = small.solve(problem, alphas, problem.origin() if start is None else start, goal.tol)
+        if found is not None:
+            return Outcome(found, "compiled newton")
+    smooth = problem.column_penalty.is_smooth(alphas[0])
     if problem.loss.quadratic:
         if smooth and row_space_pays(problem, alphas):
             return by_row_space(problem, alphas, norm)
         if moments_pay(problem, len(alphas), smooth) or (smooth and _needs_rank(problem, alphas)):
             return by_moments(problem, MomentSolver(problem), alphas, start, goal)
-    elif alphas[0] > 0 and goal.max_iter is None and small.suits(problem, len(alphas)):
-        found = small.solve(problem, alphas, problem.origin() if start is None else start, goal.tol)
-        if found is not None:
-            return Outcome(found, "compiled newton")
     if not smooth and _working_set_pays(problem, len(alphas)):
         with suppress(TooManyColumns):
             driver = WorkingSet(problem, goal)

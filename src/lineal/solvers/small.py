@@ -9,16 +9,18 @@ import numpy as np
 from numba import types
 
 from lineal.arrays import Array, Floats
+from lineal.data.dense import DenseBlock
 from lineal.kernels import active_set, cholesky
 from lineal.kernels.active_set import GRADIENT, ROOT, TABLE_ROWS
 from lineal.kernels.compiling import Link, helper, integer, kernel
+from lineal.kernels.dense import centred_columns
 from lineal.kernels.simd import DEPTH, WIDTH, dots
 from lineal.solvers.gram_engine import GUARD, GramEngine
 from lineal.solvers.problem import Problem, Solutions
 from lineal.solvers.quadratic import JITTER
 
 _CAUTION = GramEngine.caution
-_POLISHED = 1e-18  # the step after this gap lands on rounding error
+_POLISHED = 1e-25  # a single fit goes on until its last step should leave no more than this
 _MAX_STEPS = 60
 
 _ONE, _TWO, _THREE = (types.Array(types.float64, dimensions, "C") for dimensions in (1, 2, 3))
@@ -34,7 +36,7 @@ _derivatives, _curvature, _minimise = _DERIVATIVES.call, _CURVATURE.call, _MINIM
 
 def suits(problem: Problem, n_alphas: int) -> bool:
     n, p, outputs = problem.data.n_rows, problem.data.n_columns, problem.outputs
-    if not problem.data.in_memory:
+    if problem.loss.quadratic or not problem.data.in_memory:
         return False
     face = problem.size
     if face > 100 and problem.column_penalty.l1.all():
@@ -46,14 +48,15 @@ def suits(problem: Problem, n_alphas: int) -> bool:
 def solve(problem: Problem, alphas: Floats, start: Floats, tol: float) -> Solutions | None:
     rows = problem.data.resident
     assert rows is not None
-    design = np.empty((rows.block.n_columns + 1, rows.block.n_rows))
-    np.subtract(rows.block.to_array().T, problem.centring.centre[:, None], out=design[:-1])
-    design[-1] = 1.0
-    offsets = np.zeros((1, problem.outputs, rows.block.n_rows))
+    block = (
+        rows.block if isinstance(rows.block, DenseBlock) else DenseBlock.of(rows.block.to_array())
+    )
+    design = np.empty((block.n_columns + 1, block.n_rows))
+    centred_columns(*block.layout, problem.centring.centre, design)
+    offsets = np.zeros((1, problem.outputs, block.n_rows))
     if rows.offset is not None:
         offsets += rows.offset.T
     x, report = np.empty((len(alphas), problem.size)), np.empty((2, len(alphas)))
-    tol = _POLISHED if len(alphas) == 1 else tol
     loss = type(problem.loss)
     links = (
         _DERIVATIVES.address(loss.derivatives),
@@ -256,13 +259,15 @@ def _follow(
             gain = abs(gain)
             share, rate = gain / value, gain / before
             gap = GUARD * share * (_CAUTION if rate > 0.3 and share > 1e-20 else 1.0)
+            left = share * (share if age == 0.0 else max(rate, share))
+            settled &= len(alphas) > 1 or left < _POLISHED
             if (gap <= tol and settled) or (share < 1e-15 and rate > 0.5):
                 report[0, point], report[1, point] = gap, step + 1
                 break
             stale = (
                 share > 3e-5 * (1 + price) ** 2
                 or rate > min(0.1, 0.003 * (1 + price))
-                or (tol < 1e-12 and share > 1e-9)
+                or (len(alphas) == 1 and share > 1e-13)
             )
         for c in range(count):  # Each slope's own penalty must hold it, whatever the others do.
             root = table[ROOT, c]
