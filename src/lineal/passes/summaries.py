@@ -15,8 +15,8 @@ from lineal.passes.gradient import thin
 MAX_CLASSES = 1000
 LARGEST, SMALLEST = 1e150, 1e-152  # beyond these, squares leave the range of float64
 _BAD_CODES = (
-    f"y must hold whole-numbered or labelled classes, at most {MAX_CLASSES:,} of them; for a numeric "
-    "target use the gaussian family"
+    f"y must hold labels or whole numbers, of at most {MAX_CLASSES:,} classes; "
+    "for a numeric target use the gaussian family"
 )
 
 

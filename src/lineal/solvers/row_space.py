@@ -14,7 +14,7 @@ from lineal.arrays import Floats
 from lineal.passes.moments import targets
 from lineal.solvers.problem import IllConditioned, Problem, Solutions
 
-# Takes targets, as columns, to the dual vectors, the fit set aside, and the residuals that these imply.
+# From targets, as columns, to the dual vectors, the fit set aside, and the residuals they imply.
 _System = Callable[[Floats], tuple[Floats, ...]]
 
 
