@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -14,7 +15,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import lineal
 from lineal.data import limit_threads
-from lineal.data.threads import checkpoint, run_each, thread_count
+from lineal.data.threads import checkpoint, interruptibly, run_each, thread_count
 from tests.engine.oracle import make_data
 
 CREDIT = Path(__file__).parents[2] / "examples" / "credit.csv"
@@ -68,6 +69,23 @@ def test_an_interrupt_stops_the_other_threads():
     with pytest.raises(KeyboardInterrupt):
         run_each(job, range(2))
     assert stopped.wait(20)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+def test_an_interrupt_is_heard_during_a_long_factorisation():
+    release, main = threading.Event(), threading.main_thread().ident
+
+    def factorise(_):
+        signal.pthread_kill(main, signal.SIGINT)
+        release.wait(60)
+
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            interruptibly(factorise, range(5000))
+    finally:
+        release.set()
+        signal.signal(signal.SIGINT, previous)
 
 
 def run(code, **environment):

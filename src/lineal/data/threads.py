@@ -7,7 +7,7 @@ the pool runs in its own thread, so nested parallel steps cannot deadlock or ove
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
@@ -88,6 +88,24 @@ def run_each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[
     finally:
         abandoned.set()
     return results
+
+
+def interruptibly(function: Callable[[Any], Result], matrix: Any) -> Result:
+    """Give a LAPACK routine that may take seconds its own thread, so that Ctrl-C is heard."""
+    if len(matrix) < 1200:
+        return function(matrix)
+    outcome: Future[Result] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(function(matrix))
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    while not wait([outcome], timeout=0.2).done:
+        checkpoint()
+    return outcome.result()
 
 
 class _QuietBlas:

@@ -1,9 +1,7 @@
 """What every linear estimator shares: its parameters' checks, and prediction from ``coef_``."""
 
 import inspect
-import warnings
-from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,7 +9,7 @@ from scipy.sparse import csr_array, csr_matrix, issparse
 from sklearn import exceptions, get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
-from lineal import errors
+from lineal import errors, solvers
 from lineal.arrays import Array, CodedMatrix, Floats, is_lazy
 from lineal.data import Dataset, Polynomial
 from lineal.errors import InputError
@@ -29,9 +27,7 @@ class ConvergenceWarning(errors.ConvergenceWarning, exceptions.ConvergenceWarnin
     """Caught by a filter for either lineal's or scikit-learn's warning."""
 
 
-def announce(problems: Iterable[str]) -> None:
-    for text in dict.fromkeys(problems):
-        warnings.warn(text, ConvergenceWarning, stacklevel=4)
+announce = partial(solvers.announce, category=ConvergenceWarning)
 
 
 def as_sparse(coef: Array) -> Any:

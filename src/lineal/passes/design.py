@@ -23,7 +23,7 @@ class Centring(NamedTuple):
     @classmethod
     def at(cls, centre: Floats, typical: Typical) -> "Centring":
         far = np.abs(centre) > 3e3 * (typical.spread + (typical.spread == 0))
-        return cls(centre, np.count_nonzero(far) > 0)
+        return cls(centre, bool(np.count_nonzero(far)))
 
     def __call__(self, block: Block) -> tuple[Block, Floats]:
         """The block to multiply, and what is left to subtract from it afterwards."""

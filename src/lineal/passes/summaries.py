@@ -37,7 +37,7 @@ def _sums(classes: int, trusted: bool, rows: Rows) -> Totals:
         raise InputError(f"y must be one class for each row, but its shape is {y.shape}")
     else:
         codes = (y if trusted else np.minimum(np.abs(y), classes)).astype(np.intp)
-        sums = np.bincount(codes, weight, classes)
+        sums = np.asarray(np.bincount(codes, weight, classes), np.float64)
         if len(sums) > classes or (not trusted and (codes != y).any()):
             raise InputError(_BAD_CODES)
     return Totals(int(count), float(total), sums, rows.offset is not None)

@@ -166,7 +166,8 @@ class _Model:
         rows = live.rows.copy()
         rows[:, :, coordinates.PULL] = 0.0
         blank = live._replace(rows=rows, shared=0 * live.shared, shift=0 * live.shift)
-        return self._product(face, move, len(face), blank) + self.table[coordinates.L2, face] * move
+        ridge: Floats = self.table[coordinates.L2, face] * move
+        return self._product(face, move, len(face), blank) + ridge
 
     def conjugate_gradients(self, rough: float, enough: float) -> tuple[float, bool]:
         """Descend on the present face. Returns the gain, and whether its minimum was reached."""

@@ -1,6 +1,7 @@
 """The path driver: from a data set and settings to solutions in the user's units."""
 
 import warnings
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
@@ -303,9 +304,9 @@ def _checked(alphas: Any) -> Floats:
     return values
 
 
-def announce(problems: list[str]) -> None:
+def announce(problems: Iterable[str], category: type[Warning] = ConvergenceWarning) -> None:
     for text in dict.fromkeys(problems):
-        warnings.warn(text, ConvergenceWarning, stacklevel=4)
+        warnings.warn(text, category, stacklevel=4)
 
 
 def solve_path(data: Dataset, settings: Settings, alphas: Any, start: Start | None = None) -> Path:

@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 
 from lineal.arrays import Floats
+from lineal.data.threads import interruptibly
 from lineal.passes.moments import targets
 from lineal.solvers.problem import IllConditioned, Problem, Solutions
 
@@ -50,7 +51,7 @@ class RowSpace:
         self.y = (targets(rows)[:, counted] * self.roots).T
 
     def diagonalise(self) -> tuple[Floats, Floats]:
-        values, vectors = np.linalg.eigh(self.kernel)
+        values, vectors = interruptibly(np.linalg.eigh, self.kernel)
         return np.where(values > 1e-14 * len(values) ** 0.5 * values[-1], values, 0.0), vectors
 
     def eliminate(self, solved: Floats, columns: Floats) -> Floats:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lineal.arrays import Floats
+from lineal.data.threads import interruptibly
 
 
 class RidgeSpectrum(NamedTuple):
@@ -21,8 +22,6 @@ class RidgeSpectrum(NamedTuple):
     @classmethod
     def of(cls, gram: Floats, l2: Floats, alphas: Floats) -> "RidgeSpectrum | None":
         """None where the penalty is too weak to make the matrix clearly positive definite."""
-        from scipy.linalg import LinAlgError, eigh
-
         positive = alphas[alphas > 0]
         middle = float(np.sqrt(positive.min()) * np.sqrt(positive.max())) if len(positive) else 0.0
         total = gram + np.diag(middle * l2)
@@ -30,11 +29,13 @@ class RidgeSpectrum(NamedTuple):
         if not roots.all():
             return None
         try:
-            values, vectors = eigh(
-                np.diag(l2 / roots**2), total / roots / roots[:, None], driver="gvd"
-            )
-        except LinAlgError:
+            upper = interruptibly(np.linalg.cholesky, total / roots / roots[:, None]).T
+        except np.linalg.LinAlgError:
             return None
+        inverse = interruptibly(np.linalg.inv, upper)
+        part = inverse * (np.sqrt(l2) / roots)[:, None]
+        values, vectors = interruptibly(np.linalg.eigh, part.T @ part)
+        vectors = inverse @ vectors
         spectrum = cls(np.ascontiguousarray(vectors.T) / roots, values, middle)
         weakest = 1 + (alphas.min() - middle) * values
         sound = (weakest > 1e-11 * (vectors * vectors).sum(axis=0)).all()
