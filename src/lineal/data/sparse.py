@@ -161,9 +161,12 @@ class SparseBlock(Block):
         sparse.add_pairs(*self._parts, rows, weights, first, out)
         if first == 0:
             sparse.fold_over(out, p)
-        weighted = np.zeros((len(extra), self.n_rows))
-        weighted[:, rows if len(rows) < self.n_rows else slice(None)] = extra * weights
-        cross = self.transposed_times(weighted)
+        if first == 0 and len(extra) == 1:
+            cross = out[:p, -1:].T.copy()
+        else:
+            weighted = np.zeros((len(extra), self.n_rows))
+            weighted[:, rows if len(rows) < self.n_rows else slice(None)] = extra * weights
+            cross = self.transposed_times(weighted)
         corner = extra * weights @ extra.T
         out[p - first :, :p], out[: p - first, p:] = cross, cross.T[first:]
         out[p - first :, p:] = corner

@@ -102,7 +102,7 @@ def add_pairs(
     first: int,
     out: Floats,
 ) -> None:
-    """Add rows ``first`` onwards of X'WX to ``out``.
+    """Add rows ``first`` onwards of X'WX to ``out``, and of X'W1 to its last column.
 
     When ``first`` is 0, each pair of entries is met once and lands on one side of the diagonal.
     """
@@ -111,6 +111,7 @@ def add_pairs(
         for a in range(start, stop):
             if indices[a] >= first:
                 line, factor = uintp(indices[a] - first), weights[position] * _entry(values, a)
+                out[line, out.shape[1] - 1] += factor
                 for b in range(start, a + uintp(1) if first == 0 else stop):
                     out[line, indices[b]] += factor * _entry(values, b)
 

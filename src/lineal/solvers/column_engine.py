@@ -17,8 +17,8 @@ from lineal.solvers.newton import Engine, Step
 from lineal.solvers.problem import Evaluation, Problem
 
 _GUARD = 4.0  # The Hessian is exact; this allows for the inner solve stopping early.
-_FORCING = 1e-3
-_MARGIN = 10.0
+_FORCING = 1e-3  # far from the optimum, a step may leave this share of its gain
+_MARGIN = 4.0  # the inner solve is this much more accurate than the goal
 _MAX_ROUNDS = 400
 
 

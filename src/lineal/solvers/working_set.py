@@ -245,7 +245,7 @@ def _patience(part: Problem, n_alphas: int) -> float:
         return np.inf
     # Dense columns tend to be correlated, which costs many sweeps; sparse ones seldom are.
     dense = data.product_cost <= 1.5 * data.n_rows * data.n_columns < 3 * data.product_cost
-    sweeps = n_alphas * ((80 if dense else 14) * data.product_cost * part.outputs + 3e6)
+    sweeps = n_alphas * ((80 if dense else 8) * data.product_cost * part.outputs + 3e6)
     face = 0.6 * size / part.outputs**0.5
     updates = n_alphas * 12 * face * size
     if part.loss.quadratic:
