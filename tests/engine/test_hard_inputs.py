@@ -183,6 +183,7 @@ def test_a_bad_entry_is_named(value, word, n, p, store, family, l1_ratio):
         ({"X": [["a"]] * 4}, "real numbers"),
         ({"X": np.arange(4.0)[:, None] * 1e200}, "column 0.*rescale"),
         ({"X": np.arange(4.0)[:, None] * 1e-200}, "x0.*rescale"),
+        ({"y": np.arange(4) * 1e-200}, "y is smaller.*rescale"),
         ({"alphas": [-1.0]}, "alphas"),
         ({"l1_ratio": 2}, "l1_ratio"),
         ({"bounds": (1, 0)}, "bounds"),

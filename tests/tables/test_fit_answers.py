@@ -213,3 +213,22 @@ def test_a_libsvm_file_gives_the_model_of_the_same_table(tmp_path):
     assert_allclose(sparse.predict(path), dense.predict(table), atol=1e-8)
     assert sparse.evaluate(path)["auc"] == pytest.approx(dense.evaluate(table)["auc"], abs=1e-4)
     assert_allclose(sparse.coefficients()["size"][1:], dense.coefficients()["size"][1:], 1e-6)
+
+
+def straight_line(y_unit=1.0, weight=1.0):
+    x, noise = np.random.default_rng(0).normal(size=(2, 200))
+    return pl.DataFrame({"x": x, "y": (2 * x + noise) * y_unit, "w": np.full(200, weight)})
+
+
+def test_a_huge_target_keeps_the_one_standard_error_rule():
+    plain, huge = (lineal.fit(straight_line(u), "y", drop="w", rule="1se") for u in (1.0, 1e149))
+    assert coefficients(huge)["x"] / 1e149 == pytest.approx(coefficients(plain)["x"], rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [(straight_line(y_unit=1e-200), "'y' varies by less"), (straight_line(weight=1e307), "'w'")],
+)
+def test_magnitudes_past_the_limits_are_refused(table, message):
+    with pytest.raises(lineal.InputError, match=message):
+        lineal.fit(table, "y", weight="w")

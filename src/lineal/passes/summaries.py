@@ -33,6 +33,8 @@ def _sums(classes: int, trusted: bool, rows: Rows) -> Totals:
     sums: Array
     if not classes:
         sums = np.atleast_1d(rows.weights @ y)
+        if abs(y.flat[0]) < SMALLEST and 0 < np.abs(y).max() < SMALLEST:
+            raise InputError(f"y is smaller than {SMALLEST:g} throughout; rescale it")
     elif y.ndim != 1:
         raise InputError(f"y must be one class for each row, but its shape is {y.shape}")
     else:

@@ -20,6 +20,14 @@ from lineal.solvers import LinearModel, Path, Settings, announce
 Scorer = Callable[[int, Path], Floats]  # a split's number and its path, to losses; less is better
 
 
+def standard_error(values: Floats, weights: Floats | None) -> Floats:
+    """Of the weighted mean over the first axis."""
+    deviations = values - np.average(values, axis=0, weights=weights)
+    unit = np.abs(deviations).max(axis=0) + 1e-320  # A squared error's square can overflow.
+    variance = np.average((deviations / unit) ** 2, axis=0, weights=weights)
+    return np.asarray(unit * np.sqrt(variance / max(len(values) - 1, 1)))
+
+
 def choose(
     alphas: Floats, losses: Floats, rule: str, weights: Floats | None = None, tie: float = 0.0
 ) -> int:
@@ -31,8 +39,7 @@ def choose(
     best = int(np.argmin(mean))
     allowance = tie * abs(mean[best])
     if rule == "1se" and len(losses) > 1:
-        variance = np.average((losses[:, best] - mean[best]) ** 2, weights=weights)
-        allowance = max(allowance, np.sqrt(variance / (len(losses) - 1)))
+        allowance = max(allowance, float(standard_error(losses[:, best], weights)))
     near = np.flatnonzero(mean <= mean[best] + allowance)
     return int(near[np.argmax(alphas[near])]) if len(near) else best
 

@@ -19,7 +19,7 @@ from lineal.data.caching import cached_property
 from lineal.data.threads import quiet_blas
 from lineal.errors import InputError
 from lineal.passes.moments import target_centre, targets
-from lineal.selection.cross_validation import CrossValidation
+from lineal.selection.cross_validation import CrossValidation, standard_error
 from lineal.selection.folds import Folds, Split
 from lineal.solvers import Fitter, Path, Settings
 
@@ -74,13 +74,6 @@ class Curve:
             for name in names
         }
         return {"label": self.label, **columns, "current": self.current, "note": self.note}
-
-
-def standard_error(values: Floats, weights: Floats) -> Floats:
-    """Of the weighted mean over the first axis."""
-    mean = np.average(values, axis=0, weights=weights)
-    variance = np.average((values - mean) ** 2, axis=0, weights=weights)
-    return np.asarray(np.sqrt(variance / max(len(values) - 1, 1)))
 
 
 class FoldsOf(Folds):

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lineal.arrays import Array, Floats
-from lineal.selection.cross_validation import CrossValidation
-from lineal.selection.curves import Curve, Study, learning_curve, penalty_curve, standard_error
+from lineal.selection.cross_validation import CrossValidation, standard_error
+from lineal.selection.curves import Curve, Study, learning_curve, penalty_curve
 from lineal.selection.degrees import Budget, degree_curve, draw_sample, on_rows
 from lineal.selection.verdict import Advice, Evidence, Verdict, judge
 from lineal.solvers import Path

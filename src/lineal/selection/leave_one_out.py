@@ -193,8 +193,8 @@ def _rotated_products(rotate: Predictor, levels: Floats, rows: Rows) -> Floats:
 
 def _wide_residuals(problem: Problem, alphas: Floats) -> Floats:
     """With P the inverse of the rows-by-rows system, less the columns set aside: (P y)_i / P_ii."""
-    space = RowSpace(problem, problem.column_penalty.l2)
-    values, vectors = space.diagonalise()
+    space = RowSpace.of_ridge(problem)
+    values, vectors = space.spectrum
     residuals = np.zeros((len(alphas), space.y.shape[1], problem.data.n_rows))
     columns, y, squares = vectors.T @ space.columns, vectors.T @ space.y, np.square(vectors)
     for out, alpha in zip(residuals, alphas, strict=True):

@@ -11,7 +11,8 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from lineal.arrays import Floats
-from lineal.selection.curves import Curve, standard_error
+from lineal.selection.cross_validation import standard_error
+from lineal.selection.curves import Curve
 from lineal.selection.degrees import Degrees
 
 Verdict: TypeAlias = Literal["underfit", "good", "overfit", "unclear"]

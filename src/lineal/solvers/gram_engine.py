@@ -10,7 +10,7 @@ from lineal.solvers.quadratic import JITTER, Quadratic
 
 # The gain expected by a Hessian that is c times too stiff is at most c times too small. Stale
 # Hessians are renewed long before they are this wrong, and a sample of 1 row in c cannot be.
-GUARD = 10.0
+GUARD, _SAMPLED_GUARD = 4.0, 10.0
 _BATCH = 9
 _SINGLE_JITTER = 2e-6
 
@@ -127,9 +127,10 @@ class GramEngine(Engine):
         if penalty.has_l1:
             gain -= alphas * ((np.abs(proposal) - np.abs(x)) @ penalty.l1)
         gain = np.abs(gain)
-        if self.damped and (GUARD * gain <= enough).all():
+        guard = _SAMPLED_GUARD if self.used_sample else GUARD
+        if self.damped and (guard * gain <= enough).all():
             self.damping = 0.0  # Only an undamped step can show that the search is over.
-        return Step(proposal, gradient, gain, gain + np.inf if self.damped else GUARD * gain)
+        return Step(proposal, gradient, gain, gain + np.inf if self.damped else guard * gain)
 
     def _resolves_face(self) -> bool:
         """Whether the cheap Hessian sees the face's weakest direction. If not, pay for more."""

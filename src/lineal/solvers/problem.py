@@ -3,8 +3,8 @@
 A point x is flat: for each output, the slopes of the centred columns and then the intercept.
 """
 
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -56,6 +56,7 @@ class Problem:
     fit_intercept: bool
     known_spread: tuple[Floats, Floats] | None = None
     known_moments: Moments | None = None
+    memo: dict[type, Any] = field(default_factory=dict, init=False)  # what routes keep for reuse
 
     @cached_property
     def outputs(self) -> int:

@@ -118,7 +118,7 @@ def by_moments(
 
 
 def by_row_space(problem: Problem, alphas: Floats, norm: Floats) -> Outcome:
-    space = RowSpace(problem, problem.column_penalty.l2 if alphas[0] else norm)
+    space = RowSpace.of_ridge(problem) if alphas[0] else RowSpace(problem, norm)
     solutions, rank = space.solve(alphas)
     return Outcome(solutions, "row space", None if alphas[0] else rank)
 
@@ -140,7 +140,7 @@ def row_space_pays(problem: Problem, alphas: Floats) -> bool:
         return False
     cost = problem.data.size.product_cost * (6 + n / 24) + min(len(alphas), 20) * n**3 / 25
     n_fits = len(alphas) * max(1, 3 * problem.data.n_targets)
-    exact = alphas[0] == 0 and (problem.data.is_dense or n <= 1500)
+    exact = RowSpace in problem.memo or (alphas[0] == 0 and (problem.data.is_dense or n <= 1500))
     return bool(exact or cost < _matrix_free_cost(problem, n_fits))
 
 

@@ -6,11 +6,13 @@ would drown the others in K.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from lineal.arrays import Floats
+from lineal.data.caching import cached_property
 from lineal.data.threads import interruptibly
 from lineal.passes.moments import targets
 from lineal.solvers.problem import IllConditioned, Problem, Solutions
@@ -20,10 +22,19 @@ _System = Callable[[Floats], tuple[Floats, ...]]
 
 
 class RowSpace:
+    @classmethod
+    def of_ridge(cls, problem: Problem) -> "RowSpace":
+        """The problem's own, built once however many alphas are tried."""
+        if cls not in problem.memo:
+            problem.memo[cls] = cls(problem, problem.column_penalty.l2)
+        space: RowSpace = problem.memo[cls]
+        return space
+
     def __init__(self, problem: Problem, norm: Floats) -> None:
         """``norm`` weighs each squared slope: the L2 penalty, or the norm to be least."""
         assert problem.data.resident is not None
-        self.problem, rows = problem, problem.data.resident
+        # A copy, so that the problem's memo of this object makes no cycle to keep K alive.
+        self.problem, rows = replace(problem), problem.data.resident
         counted = rows.counted()
         self.rows = rows
         self.counted, self.roots = counted, np.sqrt(rows.weights[counted] / problem.totals.weight)
@@ -50,7 +61,8 @@ class RowSpace:
         self.columns = columns * self.roots[:, None]
         self.y = (targets(rows)[:, counted] * self.roots).T
 
-    def diagonalise(self) -> tuple[Floats, Floats]:
+    @cached_property
+    def spectrum(self) -> tuple[Floats, Floats]:
         values, vectors = interruptibly(np.linalg.eigh, self.kernel)
         return np.where(values > 1e-14 * len(values) ** 0.5 * values[-1], values, 0.0), vectors
 
@@ -121,7 +133,7 @@ class RowSpace:
         return list(systems), n
 
     def _by_spectrum(self, alphas: Floats) -> tuple[list[_System], int]:
-        values, vectors = self.diagonalise()
+        values, vectors = self.spectrum
         if values.any() and values[values > 0].min() + alphas[-1] < 1e-12 * values[-1]:
             raise IllConditioned
         columns, null = vectors.T @ self.columns, values == 0

@@ -159,6 +159,9 @@ def _usable(roles: Roles, frame: pl.DataFrame) -> Part:
         weight = frame[roles.weight].alias("")
         refused = labelled & (weight.is_null() | (weight < 0))
         bad[f"--weight {roles.weight!r} is missing or negative"] = refused
+        bad[f"--weight {roles.weight!r} is over 1e200"] = labelled & (weight > 1e200).fill_null(
+            False
+        )
         usable = labelled & (weight > 0).fill_null(False)
     for option, column in [("--group", roles.group), ("--time", roles.time)]:
         if column:

@@ -3,6 +3,7 @@
 import polars as pl
 
 from lineal.errors import InputError
+from lineal.passes.summaries import SMALLEST
 from lineal.tables.fitting.columns import MAX_MAGNITUDE, merged_levels
 from lineal.tables.fitting.options import Options
 from lineal.tables.fitting.survey import MAX_CLASSES, Survey
@@ -85,6 +86,8 @@ def _numeric_target(survey: Survey, column: str, options: Options) -> Target:
         )
     if max(-moments.low, moments.high) > MAX_MAGNITUDE:
         raise InputError(f"the target {column!r} has values beyond 1e300; rescale it")
+    if moments.sd < SMALLEST and not options.log_target:
+        raise InputError(f"the target {column!r} varies by less than {SMALLEST:g}; rescale it")
     log = bool(options.log_target)
     return Target(column, "number", "gaussian", mean=moments.mean, sd=moments.sd, log=log)
 
