@@ -113,7 +113,7 @@ def test_a_second_process_compiles_nothing():
 
 def test_the_main_job_imports_no_scipy_solvers_once_compiled():
     job = f"import sys, lineal; lineal.fit({str(CREDIT)!r}, 'Status')"
-    job += "; print('scipy.linalg' in sys.modules)"
+    job += "; print(bool({'scipy.linalg', 'scipy.sparse'} & set(sys.modules)))"
     run(job)
     assert run(job).strip() == "False"
 

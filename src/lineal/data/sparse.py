@@ -1,5 +1,6 @@
 """Sparse rows. Category codes are sparse rows whose entries are all 1."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -44,6 +45,25 @@ class SparseBlock(Block):
             starts = np.append(0, present.sum(axis=1).cumsum())
             return cls.of(starts, indices[present.ravel()], None, sum(levels))
         return cls.of(np.arange(n + 1) * count, indices, None, sum(levels))
+
+    @classmethod
+    def of_block(cls, block: Block) -> "SparseBlock":
+        if isinstance(block, SparseBlock):
+            return block
+        rows = block.to_csc().tocsr()
+        return cls.of(rows.indptr, rows.indices, rows.data, block.n_columns)
+
+    @classmethod
+    def stack(cls, blocks: Sequence["SparseBlock"]) -> "SparseBlock":
+        """The rows of several blocks, in order, with their values written out."""
+        starts = np.concatenate([[0], *(np.diff(b.starts).astype(np.int64) for b in blocks)])
+        indices, values = map(np.concatenate, zip(*(b._entries() for b in blocks), strict=True))
+        return cls.of(starts.cumsum(), indices, values, blocks[0].n_columns)
+
+    def _entries(self) -> tuple[Array, Array]:
+        own = slice(*self.starts[[0, -1]])
+        values = np.ones(self.n_entries) if self.values is None else self.values[own]
+        return self.indices[own], np.asarray(values, np.float64)
 
     @property
     def _parts(self) -> tuple[Array, Array, Array | None]:
@@ -106,21 +126,17 @@ class SparseBlock(Block):
         return SparseBlock.of(starts, indices[:size], values[:size], len(chosen))
 
     def to_array(self) -> Array:
-        out, entries = np.zeros((self.n_rows, self.n_columns)), slice(*self.starts[[0, -1]])
-        rows = np.arange(self.n_rows).repeat(np.diff(self.starts).astype(np.int64))
-        out[rows, self.indices[entries]] = 1.0 if self.values is None else self.values[entries]
+        out, (columns, values) = np.zeros((self.n_rows, self.n_columns)), self._entries()
+        out[np.arange(self.n_rows).repeat(np.diff(self.starts).astype(np.int64)), columns] = values
         return out
 
     def to_csc(self) -> Any:
         from scipy.sparse import csr_array
 
-        entries = slice(*self.starts[[0, -1]])
-        values = np.ones(self.n_entries) if self.values is None else self.values[entries]
-        starts = (self.starts - self.starts[0]).astype(
-            np.int32 if len(values) < 2**31 else np.int64
-        )
-        parts = (np.asarray(values, np.float64), self.indices[entries].view(np.int32), starts)
-        return csr_array(parts, shape=(self.n_rows, self.n_columns)).tocsc()
+        columns, values = self._entries()
+        starts = (self.starts - self.starts[0]).astype("i4" if len(values) < 2**31 else "i8")
+        shape = (self.n_rows, self.n_columns)
+        return csr_array((values, columns.view(np.int32), starts), shape=shape).tocsc()
 
     def times(self, vectors: Floats, constants: Floats | None = None) -> Floats:
         vectors = contiguous(vectors, self.n_columns)

@@ -68,10 +68,7 @@ def draw_sample(study: Study, count: int) -> Sample:
     y, weight, offset, fold = (None if one[0] is None else np.concatenate(one) for one in columns)
     numeric, indicators = np.vstack(numbers), None
     if others[0] is not None:
-        from scipy.sparse import vstack
-
-        stacked = vstack(others, format="csr")
-        indicators = SparseBlock.of(stacked.indptr, stacked.indices, stacked.data, stacked.shape[1])
+        indicators = SparseBlock.stack(others)
     block = _joined(numeric, indicators)
     if (polynomial := data.polynomial) is not None:
         inputs = len(polynomial.shift)
@@ -96,13 +93,13 @@ def _some_rows(rates: Floats, rows: Rows) -> list[tuple[Any, ...]]:
     part = rows._replace(block=unexpanded(rows.block)).take(chosen)
     block, numbers, others = part.block, np.empty((len(chosen), 0)), None
     if isinstance(block, JoinedBlock) and block.sparse.values is None:  # numbers, then categories
-        numbers, others = block.dense.to_array(), block.sparse.to_csc()
+        numbers, others = block.dense.to_array(), block.sparse
     elif isinstance(block, DenseBlock) or (
         block.n_columns <= _MOST_SPARSE_INPUTS and getattr(block, "values", ()) is not None
     ):
         numbers = block.to_array()
     else:
-        others = block.to_csc()
+        others = SparseBlock.of_block(block)
     weight = part.weights / rate[chosen]
     return [(np.asarray(numbers, np.float64), others, part.y, weight, part.offset, part.fold)]
 

@@ -38,7 +38,7 @@ class Point(NamedTuple):
 class Engine(ABC):
     name: str
     batch = 1  # alphas that share each pass
-    max_iter = 200
+    max_iter = 500
     caution = 1.0  # multiplies the gap while the gain falls only slowly
 
     def __init__(self, problem: Problem) -> None:
