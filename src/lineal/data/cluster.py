@@ -46,7 +46,7 @@ def connected(scheduler: str | None) -> Iterator[Any]:
     try:
         import distributed
     except ImportError:
-        raise InputError("--scheduler needs Dask; pip install 'lineal[dask]'") from None
+        raise InputError("--scheduler needs Dask; install lineal with its dask extra") from None
     with ExitStack() as stack:
         # Every failure reaches the caller as an error; Dask would also log it, with tracebacks.
         stack.enter_context(distributed.utils.silence_logging_cmgr(logging.CRITICAL))

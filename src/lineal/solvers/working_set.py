@@ -97,6 +97,11 @@ class WorkingSet:
         # The early chunks of a multinomial path would otherwise be all overhead.
         cheap = size.product_cost < 2e6
         self.look_ahead = max(3, _LOOK_AHEAD // (1 if cheap else problem.outputs))
+        self.stride = _STRIDE
+        if size.product_cost < 1e6 and not problem.data.is_dense:  # Each chunk is mostly overhead.
+            self.look_ahead, self.stride = 2 * self.look_ahead, 0.75 * _STRIDE
+        # Packing a column costs what reading sixteen does, so few columns warrant a small set.
+        self.least_room = min(100, max(30, p // 16))
 
     def solve(self, alphas: Floats, start: Floats) -> Solutions:
         shaped = self.problem.shaped(start)
@@ -113,7 +118,7 @@ class WorkingSet:
         done, stuck = 0, False
         while done < len(schedule):
             chunk = schedule[done : done + self.look_ahead]
-            chunk = chunk[chunk >= _STRIDE * chunk[0] * 1.01]
+            chunk = chunk[chunk >= self.stride * chunk[0] * 1.01]
             self._choose(chunk, history, ahead, stuck)
             solutions = self._solve_chunk(chunk, history, ahead, wanted[done])
             gradients = self._gradients(solutions.x)
@@ -181,7 +186,7 @@ class WorkingSet:
         if stuck or len(self.columns) < 1.5 * active + 100:
             keep[self.columns] = True
         likely = np.flatnonzero((pressure > _MARGIN) & ~keep)
-        if len(likely) > (room := 100 + active):
+        if len(likely) > (room := self.least_room + active):
             likely = likely[np.argpartition(pressure[likely], -room)[-room:]]
         keep[likely] = True
         kept = keep[self.columns]
