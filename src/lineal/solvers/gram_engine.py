@@ -10,7 +10,8 @@ from lineal.solvers.quadratic import JITTER, Quadratic
 
 # The gain expected by a Hessian that is c times too stiff is at most c times too small. Stale
 # Hessians are renewed long before they are this wrong, and a sample of 1 row in c cannot be.
-GUARD, _SAMPLED_GUARD = 4.0, 10.0
+# Along a fine path, a full Hessian is always from a nearby point, so less will do.
+GUARD, _WIDE_GUARD = 4.0, 10.0
 _BATCH = 9
 _SINGLE_JITTER = 2e-6
 
@@ -36,6 +37,7 @@ class GramEngine(Engine):
         self.quadratic: Quadratic | None = None
         self.stale, self.age, self.alpha, self.bend, self.count = True, 0, np.inf, 0.0, 1
         self.recent_bend, self.damping, self.last_damping = 0.0, 0.0, 2e-5
+        self.on_fine_path = False
         self.known_dead = ~problem.penalty.movable
 
     @property
@@ -44,6 +46,7 @@ class GramEngine(Engine):
 
     def evaluate(self, x: Floats, alphas: Floats) -> Evaluation:
         self.count, focus = len(x), len(x) // 2
+        self.on_fine_path |= len(x) > 3
         aged = alphas[focus] < self.alpha / 2 and not self.problem.loss.quadratic
         if not (self.stale or self.always_fresh or aged):
             at = self.problem.evaluate(x)
@@ -127,7 +130,7 @@ class GramEngine(Engine):
         if penalty.has_l1:
             gain -= alphas * ((np.abs(proposal) - np.abs(x)) @ penalty.l1)
         gain = np.abs(gain)
-        guard = _SAMPLED_GUARD if self.used_sample else GUARD
+        guard = GUARD if self.on_fine_path and not self.used_sample else _WIDE_GUARD
         if self.damped and (guard * gain <= enough).all():
             self.damping = 0.0  # Only an undamped step can show that the search is over.
         return Step(proposal, gradient, gain, gain + np.inf if self.damped else guard * gain)
