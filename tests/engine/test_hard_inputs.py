@@ -108,7 +108,7 @@ def test_dependent_columns_give_the_least_norm_and_the_rank(family, n):
     single = lineal.fit_path(Z, y, family, alphas=[0.0]).coefs[0].T
     expected = np.concatenate([single[:1] / 10, single[1:], 0.3 * single[:1], 0 * single[:1]])
     np.testing.assert_allclose(
-        path.coefs[0].T, expected, rtol=1e-8 if n == 200 else 1e-3, atol=1e-4
+        path.coefs[0].T, expected, rtol=1e-8 if n == 200 else 1e-3, atol=1e-5
     )
     assert path.rank == Z.shape[1]
 
