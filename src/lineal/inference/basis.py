@@ -14,14 +14,13 @@ import numpy as np
 from lineal.arrays import Array, Floats
 from lineal.data import Dataset, Rows
 from lineal.data.dataset import Size
-from lineal.data.derived import DerivedBlock
 from lineal.errors import InputError
 from lineal.objective import Loss
 from lineal.passes.design import Centring
 from lineal.passes.gradient import HessianRequest
 from lineal.solvers import Fitter, LinearModel, Settings
 from lineal.solvers.precise import Precise
-from lineal.solvers.whitening import Rotation, whiten
+from lineal.solvers.whitening import Rotation, rotate_rows, whiten
 
 MAX_COEFFICIENTS = 5_000
 
@@ -69,11 +68,6 @@ class RowReader(NamedTuple):
             yield RowTerms(tile, design, residuals, curvature)
 
 
-def _rotate(rotation: Rotation, rows: Rows) -> Rows:
-    block = DerivedBlock(rows.block, rotation)
-    return rows._replace(block=block.materialise() if block.product_cost < 2e7 else block)
-
-
 class Basis:
     def __init__(self, data: Dataset, settings: Settings) -> None:
         self.problem = problem = Fitter(data, settings).problem
@@ -103,7 +97,7 @@ class Basis:
             size = Size(
                 data.n_rows, rank, data.size.product_cost * (1 + rank / 8), data.size.gram_cost * 4
             )
-            view = partial(_rotate, Rotation.along(frame.basis, base.centring))
+            view = partial(rotate_rows, Rotation.along(frame.basis, base.centring))
             turned = base.data.map(view, size=size, polynomial=None, known_typical=None, names=None)
             self.working = replace(base, data=turned, centring=Centring(np.zeros(rank)))
             within = np.eye(rank + 1, self.directions.shape[1])

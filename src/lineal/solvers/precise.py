@@ -13,10 +13,8 @@ from functools import cached_property, partial
 import numpy as np
 
 from lineal.arrays import Array, Floats
-from lineal.data import Rows
 from lineal.data.dataset import Size
 from lineal.data.dense import DenseBlock
-from lineal.data.derived import DerivedBlock
 from lineal.objective import Penalty
 from lineal.passes.design import Centring
 from lineal.passes.gradient import HessianRequest
@@ -28,12 +26,7 @@ from lineal.solvers.newton import Goal, objective_floor
 from lineal.solvers.problem import MAX_EXACT, Problem, Solutions
 from lineal.solvers.quadratic import MAX_GRAM
 from lineal.solvers.routes import Outcome
-from lineal.solvers.whitening import Rotation, Whitening, whiten
-
-
-def _rotate(rotation: Rotation, rows: Rows) -> Rows:
-    block = DerivedBlock(rows.block, rotation)
-    return rows._replace(block=block.materialise() if block.product_cost < 2e7 else block)
+from lineal.solvers.whitening import Rotation, Whitening, rotate_rows, whiten
 
 
 class Precise:
@@ -133,7 +126,11 @@ class Precise:
         n, old = self.base.data.n_rows, self.base.data.size
         size = Size(n, count, old.product_cost * (1 + count / 8), old.gram_cost * 4)
         data = self.base.data.map(
-            partial(_rotate, rotation), size=size, polynomial=None, known_typical=None, names=None
+            partial(rotate_rows, rotation),
+            size=size,
+            polynomial=None,
+            known_typical=None,
+            names=None,
         )
         if data.resident is not None and isinstance(data.resident.block, DenseBlock):
             data.size = Size.of(data.resident)

@@ -14,6 +14,7 @@ import numpy as np
 from lineal.arrays import Array, Floats
 from lineal.data import Block, Rows
 from lineal.data.dense import DenseBlock
+from lineal.data.derived import DerivedBlock
 from lineal.passes.design import Centring, Predictor, design_gram
 from lineal.passes.gradient import SampledGram
 from lineal.passes.summaries import require_finite
@@ -52,6 +53,12 @@ class Rotation(NamedTuple):
         if source.n_rows == 0:
             return DenseBlock.of(np.empty((0, self.n_columns)))
         return DenseBlock.of(self.predictor.margins(Rows(source, np.empty(source.n_rows)))[:, 0].T)
+
+
+def rotate_rows(rotation: Rotation, rows: Rows) -> Rows:
+    """The rows in the rotated basis: stored if they are few, and otherwise derived as needed."""
+    block = DerivedBlock(rows.block, rotation)
+    return rows._replace(block=block.materialise() if block.product_cost < 2e7 else block)
 
 
 def _weak_products(predictor: Predictor, rows: Rows) -> tuple[Floats, Floats]:
