@@ -6,10 +6,11 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import cgutils
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
+from numba.core import cgutils, config
 from numba.extending import intrinsic
+
+from lineal.errors import InputError
+from lineal.kernels.cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -17,34 +18,15 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _FAST = {"reassoc", "contract", "nsz"}
 
 
-class _LoadingContext:
-    """Numba's target context, less the step that imports all that it needs for compiling."""
-
-    def __init__(self, context: Any) -> None:
-        self.context = context
-
-    def refresh(self) -> None:
-        rtsys.initialize(self.context)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.context, name)
-
-
-class _QuickCache(FunctionCache):  # type: ignore[misc]
-    """Loading needs only Numba's runtime. The rest, SciPy included, is a quarter of a small fit."""
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        return super().load_overload(sig, _LoadingContext(target_context))
-
-
 def kernel(function: Function, *, exact: bool = False) -> Function:
     """Compile on first call, and keep the result on disk where any cache folder is writable."""
+    if config.DISABLE_JIT:
+        raise InputError("lineal's solvers run only when compiled. Unset NUMBA_DISABLE_JIT.")
     compiled: Any = numba.njit(
         nogil=True, error_model="numpy", fastmath=False if exact else _FAST, no_cfunc_wrapper=True
     )(function)
     with suppress(RuntimeError):  # With nowhere to write, each process compiles for itself.
-        compiled.enable_caching()
-        compiled._cache = _QuickCache(function)
+        compiled._cache = KernelCache(function, __name__)
     return cast(Function, compiled)
 
 

@@ -10,14 +10,14 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
-from numba.core import cgutils, config
+from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic
 
 _FEATURES = config.CPU_FEATURES
 if _FEATURES is None:
-    _FEATURES = binding.get_host_cpu_features().flatten()
+    _FEATURES = codegen.get_host_cpu_features()
 
 WIDTH = 8 if "+avx512f" in _FEATURES else 4  # float64 lanes; also the lines taken at once
 DEPTH = 3  # WIDTH * DEPTH accumulators fill three quarters of the vector registers
