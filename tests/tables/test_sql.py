@@ -25,32 +25,37 @@ def dialect(request):
     return request.param
 
 
-def run(dialect, query, table):
-    """The query's result on ``table``, which is called: my "rows"."""
+def run(dialect, query, table, stored=None):
+    """The query's result on ``table``, which is called: my "rows".
+
+    ``stored`` gives some columns' SQL types. The session is never in UTC.
+    """
+    stored = {name: TYPES[kind.base_type()] for name, kind in table.schema.items()} | (stored or {})
     connect = {
         "sqlite": lambda: sqlite3.connect(":memory:"),
         "duckdb": duckdb.connect,
         "postgres": lambda: psycopg.connect(os.environ["LINEAL_TEST_POSTGRES"]),
     }
     columns = ", ".join(
-        '"' + name.replace('"', '""') + f'" {TYPES[kind.base_type()]}'
-        for name, kind in table.schema.items()
+        '"' + name.replace('"', '""') + f'" {kind}' for name, kind in stored.items()
     )
     marks = ", ".join(["%s" if dialect == "postgres" else "?"] * table.width)
     rows = table.with_columns(pl.col(pl.Datetime).cast(pl.String)).rows()
     with closing(connect[dialect]()) as database:
         cursor = database.cursor()
+        if dialect != "sqlite":
+            cursor.execute("SET TIME ZONE 'Asia/Kolkata'")
         cursor.execute(f'CREATE TEMPORARY TABLE "my ""rows""" ({columns})')
         cursor.executemany(f'INSERT INTO "my ""rows""" VALUES ({marks})', rows)
         cursor.execute(query)
         return pl.DataFrame(cursor.fetchall(), [one[0] for one in cursor.description], orient="row")
 
 
-def assert_agrees(dialect, model, table):
+def assert_agrees(dialect, model, table, **stored):
     table = table.with_columns(row=pl.int_range(pl.len()))
     query = model.to_sql(dialect, table='my "rows"', keep="row")
     found, expected = (
-        run(dialect, query, table).sort("row").drop("row"),
+        run(dialect, query, table, stored).sort("row").drop("row"),
         quietly(model.predict, table),
     )
     assert query.startswith("SELECT") and found.columns == expected.columns
@@ -97,10 +102,34 @@ def test_sql_agrees_on_a_table_loaded_as_text(dialect):
     assert_agrees(dialect, fitted("churn"), text.with_columns(pl.col("age").replace("", "NA")))
 
 
+@pytest.mark.parametrize("kind", ["TEXT", "TIMESTAMPTZ"])
+def test_sql_takes_times_with_a_zone_in_utc(dialect, kind):
+    there = pl.col("joined").dt.replace_time_zone("UTC").dt.convert_time_zone("America/Lima")
+    table = mixed(40).with_columns(there.dt.to_string("%Y-%m-%d %H:%M:%S%:z"))
+    assert_agrees(dialect, fitted("spend"), table, joined=kind)
+
+
+def test_duckdb_takes_nan_of_either_sign_as_missing():
+    rows = mixed(3).with_columns(age=pl.Series([np.nan, -np.nan, 50.0]))
+    found = duckdb.connect().register("rows", rows).sql(fitted("spend").to_sql("duckdb", "rows"))
+    expected = quietly(fitted("spend").predict, rows)
+    np.testing.assert_allclose(found.fetchall(), expected, rtol=1e-9)
+
+
+def test_sql_matches_levels_in_decimal_columns_and_under_any_collation(dialect):
+    table = mixed().with_columns(
+        pl.col("city").replace({"Oslo": "LIMÁ", "Lima": "LIMA"}),
+        zip=pl.col("member").cast(int) * 20,
+    )
+    model = lineal.fit(table, "spend", features="city,zip", categorical="zip", alpha=0.01)
+    collation = {"sqlite": "NOCASE", "duckdb": "NOACCENT", "postgres": '"tr-x-icu"'}[dialect]
+    assert_agrees(dialect, model, table[:40], city=f"TEXT COLLATE {collation}", zip="DECIMAL(6, 2)")
+
+
 @cache
 def awkward_text():
     levels = ["O'Brien", 'say "hi"', "a\\", "'); DROP TABLE t; --", "École", "ДЛЯ", "两\n行"]
-    levels += ["北京（东）", "50%s {x}", "20"]  # noqa: RUF001
+    levels += ["İzmir", "Izmir", "ΟΔΟΣ", "北京（东）", "50%s {x}", "20"]  # noqa: RUF001
     random = np.random.default_rng(0)
     table = pl.DataFrame(
         {

@@ -32,7 +32,9 @@ class Dialect:
     greatest: str
     least: str
     fence: str  # keeps the planner from copying a subquery's expressions into each of their uses
+    lower: str  # whatever the column's collation
     dates: dict[str, str]
+    has_decimals: bool = True
     escapes_backslash: bool = False
 
     def text(self, value: str) -> str:
@@ -46,11 +48,16 @@ class Dialect:
         return f"{self.greatest}({self.least}({value}, {bound}), -{bound})"
 
 
+# A cast to TIMESTAMP alone would drop a zone, or move the time into that of the session.
+_UTC = (
+    "CASE WHEN CAST({0} AS TEXT) ~ '^.*:[0-9.]+ ?([+-][0-9:]+|[A-Z][A-Z][A-Z]+)$' "
+    "THEN CAST({0} AS TIMESTAMPTZ) AT TIME ZONE 'UTC' ELSE CAST({0} AS TIMESTAMP) END"
+)
 _EXTRACT = {
-    "seconds": "floor(extract(epoch FROM CAST({} AS TIMESTAMP)))",
-    "month": "extract(month FROM CAST({} AS TIMESTAMP))",
-    "weekday": "extract(isodow FROM CAST({} AS TIMESTAMP))",
-    "hour": "extract(hour FROM CAST({} AS TIMESTAMP))",
+    "seconds": f"floor(extract(epoch FROM {_UTC}))",
+    "month": f"extract(month FROM {_UTC})",
+    "weekday": f"extract(isodow FROM {_UTC})",
+    "hour": f"extract(hour FROM {_UTC})",
 }
 _STRFTIME = {
     "seconds": "strftime('%s', {})",
@@ -58,11 +65,23 @@ _STRFTIME = {
     "weekday": "(strftime('%w', {}) + 6) % 7 + 1",
     "hour": "strftime('%H', {})",
 }
+# Databases lower letter by letter, which would take the dot off İ.
+_LOWER = """lower(replace({} COLLATE "C", chr(304), 'i' || chr(775)))"""
 DIALECTS = {
-    "sqlite": Dialect("REAL", "char", "max", "min", "LIMIT -1 OFFSET 0", _STRFTIME),
-    "postgres": Dialect("DOUBLE PRECISION", "chr", "greatest", "least", "OFFSET 0", _EXTRACT, True),
-    "duckdb": Dialect("DOUBLE", "chr", "greatest", "least", "", _EXTRACT),
+    "sqlite": Dialect(
+        *("REAL", "char", "max", "min", "LIMIT -1 OFFSET 0", "lower({})", _STRFTIME),
+        has_decimals=False,
+    ),
+    "postgres": Dialect(
+        *("DOUBLE PRECISION", "chr", "greatest", "least", "OFFSET 0"),
+        f'lower({_LOWER} COLLATE "default")',  # ASCII first, since Turkish lowers I differently
+        _EXTRACT,
+        escapes_backslash=True,
+    ),
+    "duckdb": Dialect("DOUBLE", "chr", "greatest", "least", "", _LOWER, _EXTRACT),
 }
+_WHOLE = "-?[0-9]+"
+_NO_NUMBER = sorted({"-nan", *(word.lower() for word in MISSING + PLACEHOLDERS)})
 
 
 def to_sql(content: ModelFile, dialect: str, table: str, keep: list[str]) -> str:
@@ -146,12 +165,12 @@ def _terms(sql: Dialect, recipe: Recipe, coef: Floats, inputs: dict[str, str]) -
 
 def _lowered(sql: Dialect, column: str) -> str:
     spaces = " || ".join(f"{sql.character}({code})" for code in (9, 10, 13, 160, 0x3000))
-    return f"lower(trim(CAST(t.{_name(column)} AS TEXT), ' ' || {spaces}))"
+    return sql.lower.format(f"trim(CAST(t.{_name(column)} AS TEXT), ' ' || {spaces})")
 
 
 def _unless_missing(sql: Dialect, column: str, template: str) -> str:
     """A table loaded from CSV keeps '' and 'NA' as text, which a cast would turn into zero."""
-    words = ", ".join(map(sql.text, sorted({word.lower() for word in MISSING + PLACEHOLDERS})))
+    words = ", ".join(map(sql.text, _NO_NUMBER))
     cell = f"t.{_name(column)}"
     test = f"CASE WHEN lower(trim(CAST({cell} AS TEXT))) IN ({words})"
     return f"{test}{_BREAK}  THEN NULL ELSE {template.format(cell)} END"
@@ -166,7 +185,12 @@ def _clean_number(sql: Dialect, number: Number, is_date: bool) -> str:
 
 def _clean_category(sql: Dialect, category: Category) -> str:
     if not category.part:
-        return f"coalesce({_lowered(sql, category.column)}, '')"
+        key = _lowered(sql, category.column)
+        values = (value for level in category.levels for value in level.values if value)
+        if sql.has_decimals and any(re.fullmatch(_WHOLE, value) for value in values):
+            whole = sql.text("\\1")  # A DECIMAL column writes the level 20 as 20.00.
+            key = f"regexp_replace({key}, '^({_WHOLE})[.]0+$', {whole})"
+        return f"coalesce({key}, '')"
     template = f"CAST(CAST({sql.dates[category.part]} AS INTEGER) AS TEXT)"
     return f"coalesce({_unless_missing(sql, category.column, template)}, '')"
 
@@ -187,13 +211,16 @@ def _keys(level: Level, boolean: bool) -> set[str]:
     if boolean:
         values = [word for word, truth in TRUTHS.items() if str(truth).lower() in values]
     forms = [*values, *level.spellings]
-    forms += [value + ".0" for value in values if re.fullmatch(r"-?[0-9]+", value)]
+    forms += [value + ".0" for value in values if re.fullmatch(_WHOLE, value)]
     if wide := [value for value in values if not value.isascii()]:
         cased = pl.Series([case(one) for one in wide for case in _CASES])
         forms += cased.filter(folded(cased).is_in(wide)).to_list()
     if None in level.values:
         forms += MISSING + PLACEHOLDERS if boolean else MISSING
-    return {key for form in forms for key in (form.lower(), form.encode().lower().decode())}
+    by_letter = {"".join(map(str.lower, form)) for form in forms}  # which knows no final sigma
+    return by_letter.union(
+        map(str.lower, forms), (form.encode().lower().decode() for form in forms)
+    )
 
 
 _CASES = (str.upper, str.title, str.capitalize)
