@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 
 from lineal.data.cluster import local_cluster
@@ -28,3 +30,11 @@ def spill_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(folder))
     monkeypatch.setattr("tempfile.tempdir", str(folder))
     return folder
+
+
+@pytest.fixture
+def interruptible():
+    """A shell's background jobs, and their children, start with Ctrl-C ignored."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)

@@ -127,7 +127,7 @@ def test_a_full_disk_names_the_folder_and_the_remedy(tmp_path, spill_folder, cap
     assert "set TMPDIR" in line
 
 
-def test_a_terminal_shows_progress_and_ctrl_c_leaves_nothing(tmp_path, spill_folder):
+def test_a_terminal_shows_progress_and_ctrl_c_leaves_nothing(tmp_path, spill_folder, interruptible):
     pty = pytest.importorskip("pty")
     program = (
         "import sys, lineal.cli as cli; cli.progress._PATIENCE = cli.progress._INTERVAL = 0;"

@@ -102,7 +102,7 @@ def interrupt(rows):
     ],
     ids=["in a job", "in a task", "Ctrl-C"],
 )
-def test_trouble_reaches_the_caller_and_ends_every_job(data, trouble, error):
+def test_trouble_reaches_the_caller_and_ends_every_job(data, trouble, error, interruptible):
     def job(k):
         data.reduce(weight_of)
         while True:
