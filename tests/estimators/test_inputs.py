@@ -5,6 +5,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
@@ -20,6 +21,10 @@ FRAMES = {
     "pandas categories": lambda columns: pd.DataFrame(columns).astype({"city": "category"}),
     "pandas objects": lambda columns: pd.DataFrame(columns).astype(object),
     "pandas nullable": lambda columns: pd.DataFrame(columns).convert_dtypes(),
+    "pandas on arrow": lambda columns: pl.DataFrame(columns).to_pandas(
+        use_pyarrow_extension_array=True
+    ),
+    "arrow": pa.table,
     "polars": pl.DataFrame,
     "polars categories": lambda columns: pl.DataFrame(columns).cast({"city": pl.Categorical}),
 }
@@ -39,6 +44,40 @@ def test_text_columns_equal_their_indicators(table, frame):
     assert_allclose(search.fit(frame(columns), c).scores_[1], search.fit(dense, c).scores_[1])
 
 
+@pytest.mark.parametrize("library", ["polars", "pandas"])
+def test_columns_of_every_numeric_type_keep_their_places(library):
+    X = np.random.default_rng(0).integers(0, 100, (60, 7))
+    X[:, 3] %= 2
+    kinds = [pl.Float32, pl.String, pl.Int8, pl.Boolean, pl.Decimal(9, 2), pl.UInt64, pl.Int64]
+    names = ["*", "^.*$", "a", "b", "c", "d", "e"]
+    columns = [pl.Series(x).cast(k).alias(n) for x, k, n in zip(X.T, kinds, names, strict=True)]
+    frame, y = pl.DataFrame(columns), X @ np.arange(7.0)
+    for chosen in [range(7), [0, 2, 3, 5, 6], [3], [4]]:
+        some = pl.DataFrame([frame.to_series(j) for j in chosen])
+        some = some if library == "polars" else some.to_pandas()
+        assert_allclose(Ridge().fit(some, y).coef_, Ridge().fit(X[:, chosen], y).coef_)
+
+
+@pytest.mark.parametrize(
+    "series",
+    [
+        pd.Series,
+        lambda labels: pd.Series(labels, dtype=object),
+        lambda labels: pd.Series(pd.Categorical(labels, ["unused", *CITIES[::-1]])),
+        pl.Series,
+        lambda labels: pl.Series(labels, dtype=pl.Enum(["unused", *CITIES[::-1]])),
+    ],
+)
+def test_a_long_series_of_text_labels_equals_its_array(series):
+    random = np.random.default_rng(0)
+    X, labels = random.normal(size=(600, 2)), random.choice(CITIES, 600).tolist()
+    model, expected = (LogisticRegression().fit(X, y) for y in (series(labels), labels))
+    assert model.classes_.tolist() == CITIES.tolist()
+    assert_allclose(model.coef_, expected.coef_)
+    with pytest.raises(InputError, match="missing"):
+        model.fit(X, series([None, *labels[1:]]))
+
+
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
 def test_faults_in_frames_are_named(frame):
     model = Ridge().fit(frame({"size": [1, 2, 3], "city": CITIES}), [1, 2, 4])
@@ -47,6 +86,7 @@ def test_faults_in_frames_are_named(frame):
     assert_allclose(guess, model.intercept_ + 2 * model.coef_[0])
     for columns, message in [
         ({"size": [1, None], "city": CITIES[:2]}, "NaN in column 'size', row 1"),
+        ({"size": [True, None], "city": CITIES[:2]}, "NaN in column 'size', row 1"),
         ({"size": [1, 2], "city": ["Oslo", None]}, "missing value in column 'city', row 1"),
         ({"size": ["big"], "city": ["Oslo"]}, "'size' holds text"),
         ({"city": ["Oslo"], "size": [1]}, "same order"),
@@ -55,7 +95,7 @@ def test_faults_in_frames_are_named(frame):
             model.predict(frame(columns))
     with pytest.raises(InputError, match="holds numbers, but also '1O'"):
         Ridge().fit(frame({"size": [*map(str, range(20)), "1O"]}), range(21))
-    with pytest.raises(InputError, match=r"'day' is of type Date"):
+    with pytest.raises(InputError, match=r"'day' is of type [Dd]ate"):
         Ridge().fit(frame({"day": np.arange(3).astype("datetime64[ms]")}), range(3))
 
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from lineal.arrays import Array, CodedMatrix
 from lineal.errors import InputError
+from lineal.estimators.frame_libraries import Library, Pandas, Polars
 
-_TEXT = (nw.String, nw.Categorical, nw.Enum, nw.Object, nw.Unknown)
+_FEW_ROWS = 500
 
 
 def is_frame(X: Any) -> bool:
@@ -45,75 +46,91 @@ def read_frame(
 
     A level that is not known is an error if ``strict``; otherwise it warns and has no effect.
     """
-    if known is None and (matrix := _all_numbers(native)) is not None:
-        return matrix, None
-    frame = nw.from_native(native, eager_only=True)
-    levels, numbers, codes = dict(known.levels) if known else {}, [], []
-    for j, column in enumerate(frame.iter_columns()):
-        values = None if j in levels else _as_numbers(column)
-        if values is not None:
-            numbers.append(values)
+    library: Library = Pandas if nw.dependencies.is_pandas_dataframe(native) else Polars
+    if library is Polars and not nw.dependencies.is_polars_dataframe(native):
+        native = nw.from_native(native, eager_only=True).to_polars()
+    kinds = list(native.dtypes)
+    plain = {kind: library.is_plain(kind) for kind in set(kinds)}
+    if known is None and all(plain.values()):
+        return library.matrix(native, set(plain)), None
+    levels, codes = dict(known.levels) if known else {}, []
+    converted: dict[int, Array] = {}
+    others = [j for j, kind in enumerate(kinds) if j in levels or not plain[kind]]
+    for j in others:
+        column = library.column(native, j)
+        if j not in levels and (values := _as_numbers(library, column)) is not None:
+            converted[j] = values
             continue
-        text = _as_text(column)
-        if learn:
-            levels[j] = _levels(text)
-        elif j not in levels:
+        if not learn and j not in levels:
             raise InputError(f"column {column.name!r} holds text, but held numbers in fit")
-        codes.append(_codes(text, levels[j], strict))
-    matrix = np.array(numbers, np.float64).reshape(len(numbers), len(frame)).T
+        words, places = _as_words(library, column)
+        if learn:
+            levels[j] = _levels(column.name, words)
+        codes.append(_codes(column.name, words, places, levels[j], strict))
+    numeric = [j for j in range(len(kinds)) if j not in levels]
+    matrix = _numbers(library, native, numeric, converted)
     if not levels:
         return matrix, None
     counts = tuple(map(len, levels.values()))
     return CodedMatrix(matrix, np.column_stack(codes), counts), Categories(levels)
 
 
-def _all_numbers(native: Any) -> Any:
-    """A pandas or Polars frame of plain numbers in one call, without a copy where it can be."""
-    if nw.dependencies.is_pandas_dataframe(native):
-        types = set(native.dtypes.tolist())
-        if all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in types):
-            return native.to_numpy(None if len(types) == 1 else np.float64)
-        if all(getattr(kind, "fill_value", None) == 0 for kind in types):
-            return native.sparse.to_coo()
-    elif nw.dependencies.is_polars_dataframe(native):
-        types = set(native.dtypes)
-        if all(kind.is_float() or kind.is_integer() for kind in types):
-            return native.to_numpy()
-    return None
+def text_labels(y: Any) -> tuple[Array, Array] | None:
+    """A series of text as its distinct values, and each row's place among them.
+
+    Its own library finds them many times faster than NumPy can sort the rows.
+    """
+    library: Library = Pandas if nw.dependencies.is_pandas_series(y) else Polars
+    if library is Polars and not nw.dependencies.is_polars_series(y):
+        return None
+    if len(y) < _FEW_ROWS or not library.is_text(y.dtype) or library.first_missing(y) is not None:
+        return None
+    distinct, places = library.factorise(y)
+    return np.asarray(distinct), places
 
 
-def _as_numbers(column: Any) -> Array | None:
+def _numbers(library: Library, frame: Any, columns: list[int], ready: dict[int, Array]) -> Array:
+    """These columns as floats. Those that are not ``ready`` are plain, and read in one call."""
+    plain = [j for j in columns if j not in ready]
+    bulk = library.floats(frame, plain) if plain else np.empty((len(frame), 0))
+    if not ready:
+        return bulk
+    rest = iter(bulk.T)
+    return np.array([ready[j] if j in ready else next(rest) for j in columns]).T
+
+
+def _as_numbers(library: Library, column: Any) -> Array | None:
     """The column as floats, with NaN where it is missing; None for text that is not numerals."""
-    if column.dtype.is_numeric() or column.dtype == nw.Boolean:
-        return np.asarray(column.cast(nw.Float64).to_numpy(), np.float64)
-    if column.dtype not in _TEXT:
+    if library.is_numeric(column.dtype):
+        return library.as_floats(column)
+    if not library.is_text(column.dtype):
         raise InputError(
             f"column {column.name!r} is of type {column.dtype}; turn it into numbers or text, "
             "or use lineal.fit, which takes dates"
         )
     try:
-        np.asarray(column.head(8).to_numpy(), np.float64)  # Most text fails here, cheaply.
+        np.asarray(library.head(column), np.float64)  # Most text fails here, cheaply.
         return np.asarray(column.to_numpy(), np.float64)
     except (TypeError, ValueError):
         return None
 
 
-def _as_text(column: Any) -> Any:
-    if column.null_count():
-        row = int(np.argmax(column.is_null().to_numpy()))
+def _as_words(library: Library, column: Any) -> tuple[list[str], Array]:
+    if (row := library.first_missing(column)) is not None:
         raise InputError(
             f"X has a missing value in column {column.name!r}, row {row}; "
             "drop the row or fill it in"
         )
-    return column.cast(nw.String)
+    distinct, places = library.factorise(column)
+    return list(map(str, distinct)), places
 
 
-def _levels(text: Any) -> list[str]:
-    levels = sorted(text.unique().to_list())
+def _levels(name: Any, distinct: list[str]) -> list[str]:
+    levels = sorted(set(distinct))
     words = [level for level in levels if not _is_numeral(level)]
     if len(levels) - len(words) > max(10, len(words)):
         raise InputError(
-            f"column {text.name!r} holds numbers, but also {words[0]!r}; "
+            f"column {name!r} holds numbers, but also {words[0]!r}; "
             "mend that value, or use lineal.fit"
         )
     return levels
@@ -127,11 +144,11 @@ def _is_numeral(text: str) -> bool:
     return True
 
 
-def _codes(text: Any, levels: list[str], strict: bool) -> Array:
-    found = text.replace_strict(levels, range(len(levels)), default=-1, return_dtype=nw.Int32)
-    codes = np.asarray(found.to_numpy(), np.int32)
+def _codes(name: Any, words: list[str], places: Array, levels: list[str], strict: bool) -> Array:
+    index = {level: code for code, level in enumerate(levels)}
+    codes = np.array([index.get(word, -1) for word in words], np.int32).take(places)
     if codes.min(initial=0) < 0:
-        message = f"column {text.name!r} has the new level {text[int(codes.argmin())]!r}"
+        message = f"column {name!r} has the new level {words[places[codes.argmin()]]!r}"
         if strict:
             raise InputError(f"{message}; the first batch must hold every level")
         warnings.warn(f"{message}; levels not seen in fit have no effect", stacklevel=6)

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_array, column_or_1d, validate_data
 from lineal.arrays import Array, CodedMatrix, Floats, is_lazy
 from lineal.data import Dataset
 from lineal.errors import InputError
-from lineal.estimators.frames import column_names, is_frame, read_frame
+from lineal.estimators.frames import column_names, is_frame, read_frame, text_labels
 from lineal.passes.summaries import MAX_CLASSES
 from lineal.solvers import encode_classes
 
@@ -77,6 +77,9 @@ def check_columns(estimator: Any, X: Any, names: list[Any] | None, reset: bool) 
         state.pop("feature_names_in_", None)
         estimator.n_features_in_ = X.shape[1]
         return
+    if reset and names and set(map(type, names)) == {str} and len(set(names)) == len(names):
+        estimator.n_features_in_, estimator.feature_names_in_ = len(names), np.array(names, object)
+        return
     recorded = state.get("feature_names_in_")
     same = names == (None if recorded is None else recorded.tolist())
     if reset or not same or X.shape[1] != state.get("n_features_in_"):
@@ -106,7 +109,11 @@ def check_targets(estimator: Any, y: Any, several: bool) -> Array:
 
 def check_labels(estimator: Any, y: Any) -> tuple[Array, Array]:
     """A classifier's sorted classes, and each row's position among them."""
-    classes, codes = encode_classes(check_targets(estimator, y, several=False))
+    if type(y) is not np.ndarray and (text := text_labels(y)) is not None:
+        classes, codes = encode_classes(text[0])
+        codes = codes[text[1]]
+    else:
+        classes, codes = encode_classes(check_targets(estimator, y, several=False))
     kind = classes.dtype.kind
     if kind == "O" and any(label is None or label != label for label in classes):
         raise InputError("y has missing labels; drop those rows")
