@@ -22,6 +22,7 @@ MAX_DEGREE = 10
 MAX_POLYNOMIAL_TERMS = 5_000
 SECONDS_A_DAY = 86_400
 UNSEEN = -1
+_FOLDED = fold_text(pl.col("value"))
 
 Count: TypeAlias = Annotated[int, Meta(ge=0, le=2**62)]
 Positive: TypeAlias = Annotated[float, Meta(gt=0)]
@@ -177,11 +178,13 @@ def as_text(cells: pl.Series, part: CalendarPart | None = None) -> pl.Series:
 
 
 def folded(text: pl.Series) -> pl.Series:
-    return text.to_frame("value").select(fold_text(pl.col("value"))).to_series()
+    return text.to_frame("value").select(_FOLDED).to_series()
 
 
 def look_up(text: pl.Series, index: dict[str | None, int]) -> Array:
     """``index[folded cell]`` for each cell, or ``UNSEEN``. Only distinct cells are folded."""
+    if len(text) < 100:  # finding the distinct ones would take longer
+        return np.array([index.get(value, UNSEEN) for value in folded(text).to_list()], np.int32)
     distinct = text.unique().drop_nulls()
     found = [index.get(value, UNSEEN) for value in folded(distinct).to_list()]
     found.append(index.get(None, UNSEEN))

@@ -156,17 +156,11 @@ def kept_names(names: list[str], content: ModelFile) -> list[str]:
 
 def _require(table: Table, columns: list[str]) -> None:
     """Name all the missing columns at once; a single one gets the reader's suggestion."""
-    errors = {}
-    for column in columns:
-        try:
-            table.find(column)
-        except InputError as error:
-            errors[column] = error
-    if len(errors) > 1:
-        names = listed(list(errors), most=10)
-        raise InputError(f"the table lacks {len(errors)} columns that the model needs: {names}")
-    if errors:
-        raise errors.popitem()[1]
+    if len(lacking := table.lacking(columns)) > 1:
+        names = listed(lacking, most=10)
+        raise InputError(f"the table lacks {len(lacking)} columns that the model needs: {names}")
+    if lacking:
+        table.find(lacking[0])
 
 
 def _score_sparse(content: ModelFile, source: Any, keep: Names | None) -> Scored:

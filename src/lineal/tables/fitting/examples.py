@@ -136,7 +136,7 @@ def _roles(table: Table, options: Options, like: ModelFile | None) -> Roles:
     # Time stays a feature: its trend and seasons are what a forecast is made of.
     others = {target, parts.get("weight"), parts.get("group")}
     chosen = named if options.features is not None else (n for n in table.names if n not in others)
-    dropped = _named(table, options.drop)
+    dropped = set(_named(table, options.drop))
     features = [name for name in dict.fromkeys(chosen) if name not in dropped]
     named += _named(table, options.categorical) + ([parts["time"]] if "time" in parts else [])
     return Roles(target, features, named, **parts)

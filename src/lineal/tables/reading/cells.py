@@ -21,6 +21,7 @@ MISSING = sorted(
 )
 # These can be levels, so they mean "missing" only among numbers, dates and booleans.
 PLACEHOLDERS = ["?", "."]
+_BLANKS = {False: pl.lit(MISSING), True: pl.lit(MISSING + PLACEHOLDERS)}
 
 
 @dataclass(frozen=True)
@@ -100,8 +101,13 @@ def shown(text: object) -> str:
 def tidy(cells: pl.Series, *, placeholders: bool = False) -> pl.Series:
     """Text without outer spaces, and null where it says "missing"."""
     cells = cells.str.strip_chars()
-    missing = cells.is_in(MISSING + PLACEHOLDERS if placeholders else MISSING)
-    return cells.set(missing.fill_null(False), None) if missing.any() else cells
+    missing = cells.is_in(_BLANKS[placeholders], nulls_equal=True)  # type: ignore[arg-type]
+    return cells.set(missing, None) if missing.any() else cells
+
+
+def present(cells: pl.Series) -> pl.Series:
+    """The cells that are not null. On a short column, the check is much the quicker call."""
+    return cells.drop_nulls() if cells.has_nulls() else cells
 
 
 def as_text(cells: pl.Series) -> pl.Series:

@@ -194,11 +194,12 @@ def open_delimited(file: TextFile, *, keep_empty_rows: bool) -> DelimitedPart:
 
 def _head(file: TextFile) -> str:
     """The first whole lines: a few dozen at least, even in a very wide table."""
-    head = b""
+    head, feeds, returns = bytearray(), 0, 0
     for block in islice(file.blocks(HEAD_BYTES), LONGEST_ROW // HEAD_BYTES // 8):
         head += block
-        if len(head) >= HEAD_BYTES and max(head.count(b"\n"), head.count(b"\r")) > 40:
-            head = head[: head.rfind(b"\n") + 1 or head.rfind(b"\r") + 1]
+        feeds, returns = feeds + block.count(b"\n"), returns + block.count(b"\r")
+        if len(head) >= HEAD_BYTES and max(feeds, returns) > 40:
+            del head[head.rfind(b"\n") + 1 or head.rfind(b"\r") + 1 :]
             break
     try:
         return head.decode()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from lineal.arrays import is_lazy
@@ -15,7 +16,8 @@ from lineal.tables.reading.cells import Batch, Types, numbered
 from lineal.tables.reading.layout import column_names
 
 _BYTES_PER_CELL = 8
-_COLUMNS_AT_ONCE = 16
+_FEWEST_COLUMNS_AT_ONCE = 16
+_BYTES_AT_ONCE = 128 << 20
 
 
 @dataclass
@@ -51,6 +53,7 @@ class ParquetPart:
     names: list[str]
     start: int
     stop: int
+    columns_at_once: int
     notes: list[str] = field(default_factory=list)
     separator: str | None = None
 
@@ -59,10 +62,8 @@ class ParquetPart:
             scan = pl.scan_parquet(self.path, glob=False, hive_partitioning=False)
             scan = scan.rename(dict(zip(scan.collect_schema(), self.names, strict=True)))
             # Polars loads whole row groups, however large, so ask for a few columns at a time.
-            wanted = columns or self.names[:1]
-            groups = [
-                wanted[i : i + _COLUMNS_AT_ONCE] for i in range(0, len(wanted), _COLUMNS_AT_ONCE)
-            ]
+            wanted, step = columns or self.names[:1], self.columns_at_once
+            groups = [wanted[i : i + step] for i in range(0, len(wanted), step)]
             for part in self.split(4 * size):
                 rows = scan.slice(part.start, part.stop - part.start)
                 frames = [rows.select(pl.selectors.by_name(group)).collect() for group in groups]
@@ -81,7 +82,10 @@ def open_parquet(path: Path, label: str) -> ParquetPart:
     with _parquet_errors(label):
         scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
         names = column_names(scan.collect_schema().names(), label)
-        return ParquetPart(path, label, names, 0, scan.select(pl.len()).collect().item())
+        rows = scan.select(pl.len()).collect().item()
+    # Each request reads the description of every column again, so a short file takes few.
+    at_once = max(_FEWEST_COLUMNS_AT_ONCE, _BYTES_AT_ONCE // (_BYTES_PER_CELL * max(rows, 1)))
+    return ParquetPart(path, label, names, 0, rows, at_once)
 
 
 def open_frame(source: Any) -> FramePart:
@@ -95,7 +99,7 @@ def open_frame(source: Any) -> FramePart:
     elif hasattr(source, "iloc") and hasattr(source, "columns"):
         names = column_names([str(name) for name in source.columns], label)
         frame = pl.DataFrame(
-            [_from_pandas(source.iloc[:, i]).alias(n) for i, n in enumerate(names)]
+            {name: _from_pandas(one) for name, (_, one) in zip(names, source.items(), strict=True)}
         )
     elif isinstance(source, dict) or hasattr(source, "__arrow_c_stream__"):
         try:
@@ -110,7 +114,8 @@ def open_frame(source: Any) -> FramePart:
     if not frame.width:
         raise InputError(f"{label} is empty; it needs named columns and rows of data")
     names = column_names(frame.columns, label)
-    frame = frame.rename(dict(zip(frame.columns, names, strict=True)))
+    if names != frame.columns:
+        frame = frame.rename(dict(zip(frame.columns, names, strict=True)))
     return FramePart(numbered(frame, 1), label, names)
 
 
@@ -129,6 +134,8 @@ def _from_pandas(column: Any) -> pl.Series:
         return pl.Series(column.array.__arrow_array__())
     if kind == "M" and column.dt.tz is not None:
         column = column.dt.tz_convert(None)
+    if kind in "biuf" and isinstance(column.dtype, np.dtype):
+        return pl.Series(column.to_numpy(), nan_to_null=True)
     missing = pl.Series(column.isna().to_numpy())
     if kind in "Mm":
         unit = "datetime64[us]" if kind == "M" else "timedelta64[us]"

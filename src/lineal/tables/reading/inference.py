@@ -20,6 +20,7 @@ from lineal.tables.reading.cells import (
     as_text,
     batch_bytes,
     column_of,
+    present,
     shown,
     tidy,
 )
@@ -115,10 +116,20 @@ class _Context:
     separator: str | None
 
     @cached_property
+    def text(self) -> dict[str, pl.Series]:
+        """The tidy cells of each text column. Tidied as one, since each call has a fixed cost."""
+        columns = [cells for cells in self.cells.get_columns() if cells.dtype == pl.String]
+        if not columns:
+            return {}
+        stacked, rows = (
+            tidy(pl.concat(columns).rechunk().alias("cell"), placeholders=True),
+            self.cells.height,
+        )
+        return {one.name: present(stacked.slice(i * rows, rows)) for i, one in enumerate(columns)}
+
+    @cached_property
     def _samples(self) -> list[pl.Series]:
-        text = self.cells.select(pl.col(pl.String)).head(200)
-        samples = (tidy(column_of(text, name)).drop_nulls() for name in text.columns)
-        return [cells for cells in samples if cells.len()]
+        return [cells.head(200) for cells in self.text.values() if cells.len()]
 
     @cached_property
     def decimal(self) -> str | None:
@@ -154,7 +165,11 @@ def _infer(name: str, request: Request, context: _Context, label: str) -> Spelli
     if kind == declared == "date":
         return DateSpelling(request.remedy)
 
-    text = tidy(as_text(cells), placeholders=True).drop_nulls()
+    text = (
+        context.text[name]
+        if cells.dtype == pl.String
+        else present(tidy(as_text(cells), placeholders=True))
+    )
     if text.is_empty():
         return None
     kind = kind or _kind_of_text(text)

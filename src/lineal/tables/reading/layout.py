@@ -5,7 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice, pairwise
+from itertools import islice, pairwise, zip_longest
 
 from lineal.errors import InputError
 from lineal.tables.reading.cells import MISSING
@@ -26,8 +26,13 @@ def find_separator(head: str) -> str:
     if declared := re.match(r'"?sep=(.)"?[,;\t]*[\r\n]', head, re.IGNORECASE):
         return declared[1]
 
+    splits = {
+        one: list(filter(_used, head_rows(head, one)[0])) if one in head else []
+        for one in _SEPARATORS
+    }
+
     def regularity(separator: str) -> tuple[int, bool]:
-        rows = [row for row in head_rows(head, separator)[0] if _filled(row)]
+        rows = splits[separator]
         widths = Counter(len(row) for row in rows if len(row) > 1)
         if not widths:
             return 0, separator == ","
@@ -37,7 +42,7 @@ def find_separator(head: str) -> str:
         return count + (first is rows[0]) + (len(first) == width), False
 
     best = max(_SEPARATORS, key=regularity)
-    rows = [row for row in head_rows(head, best)[0] if _filled(row)]
+    rows = splits[best]
     split = [row for row in rows if len(row) > 1]
     if best == "," and split and len(rows[0]) == 1 and all(map(_FIGURE.fullmatch, split[0])):
         return ";"  # One column, of numbers that hold commas.
@@ -61,13 +66,13 @@ def csv_reader(stream: io.StringIO, separator: str) -> Iterator[list[str]]:
 
 def find_header(rows: Rows, label: str) -> int:
     """The index of the row of column names, below any titles, export details and group names."""
-    used = [i for i, row in enumerate(rows) if _filled(row) and not row[0].startswith("sep=")]
+    used = [i for i, row in enumerate(rows) if _used(row) and not row[0].startswith("sep=")]
     if not used:
         raise InputError(f"{label} is empty; it needs a row of column names and rows of data")
     width = _typical_width([rows[i] for i in used])
-    wide = [i for i in used if _spans(rows[i], width)] or used
+    wide = list(islice((i for i in used if _spans(rows[i], width)), _LONGEST_PREAMBLE)) or used
     for above, candidate in pairwise(wide[:_LONGEST_PREAMBLE]):
-        set_apart = not _filled(rows[candidate - 1])
+        set_apart = not _used(rows[candidate - 1])
         fuller = above == wide[0] and _filled(rows[candidate][1:]) > _filled(rows[above][1:])
         if (set_apart or fuller) and _names_figures(rows[candidate], rows[candidate + 1 :]):
             return candidate
@@ -93,26 +98,30 @@ def unnamed(index: int) -> str:
 def named_width(header: Sequence[str], below: Rows) -> int:
     """How many columns there are, leaving out those at the end with neither name nor values."""
     width = len(header)
-    while width > 1 and not any(_filled(row[width - 1 : width]) for row in (header, *below)):
+    while width > 1 and not any(_used(row[width - 1 : width]) for row in (header, *below)):
         width -= 1
     return width
 
 
 def skipped_note(rows: Rows, header: int, label: str) -> list[str]:
-    if not any(_filled(row) and not row[0].startswith("sep=") for row in rows[:header]):
+    if not any(_used(row) and not row[0].startswith("sep=") for row in rows[:header]):
         return []
     return [f"Took row {header + 1} of {label} as the header and skipped the rows above it."]
 
 
 def _filled(row: Sequence[str]) -> int:
-    return sum(1 for cell in row if cell.strip())
+    return len(row) - list(map(str.strip, row)).count("")
+
+
+def _used(cells: Sequence[str]) -> bool:
+    return any(map(str.strip, cells))
 
 
 def _typical_width(rows: Rows) -> int:
     """The number of columns in use, which neither titles nor one overlong row can sway."""
     lengths = Counter(len(row) for row in rows if len(row) > 1) or Counter([1])
     length = max(lengths, key=lambda n: (lengths[n], n))
-    return len({i for row in rows for i, cell in enumerate(row[:length]) if cell.strip()})
+    return sum(map(_used, islice(zip_longest(*rows, fillvalue=""), length)))
 
 
 def _spans(row: Sequence[str], width: int) -> bool:

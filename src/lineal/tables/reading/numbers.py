@@ -6,9 +6,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+import numpy as np
 import polars as pl
 
-from lineal.tables.reading.cells import Ambiguous, Kind, OddCell, as_text, shown, tidy
+from lineal.tables.reading.cells import Ambiguous, Kind, OddCell, as_text, present, shown, tidy
 
 _SAMPLE_CELLS = 500
 
@@ -45,9 +46,11 @@ class NumberSpelling:
     seen: Mapping[str, Any] = field(default_factory=dict)
 
     @property
-    def is_plain(self) -> bool:
-        """Whether a CSV parser's own reading of a cell is the right one."""
-        return self.decimal == "." and self.unit is None and not self.hundredths
+    def plain_type(self) -> type[pl.DataType] | None:
+        """A type as which a CSV parser either reads a cell rightly or refuses it."""
+        if self.decimal == "," or self.unit is not None or self.hundredths:
+            return None
+        return pl.Float64 if self.decimal else pl.Int64
 
     def convert(self, cells: pl.Series) -> pl.Series:
         if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Duration):
@@ -55,7 +58,7 @@ class NumberSpelling:
             values = values / 100 if self.hundredths and self.unit is None else values
         else:
             values = self._parse(tidy(as_text(cells), placeholders=True))
-        if not values.is_finite().all():
+        if not math.isfinite(values.sum()):
             if values.is_infinite().any():
                 raise OddCell(values.is_infinite(), "is infinite; correct it or empty it")
             values = values.fill_nan(None)
@@ -110,12 +113,14 @@ def _split_cells(text: pl.Series) -> pl.DataFrame:
 def spread(cells: pl.Series) -> pl.Series:
     """A sample from all over the column."""
     step = cells.len() // _SAMPLE_CELLS
-    return cells.gather_every(step) if step > 1 else cells
+    return cells.gather(np.arange(0, cells.len(), step)) if step > 1 else cells
 
 
 def looks_numeric(sample: pl.Series) -> bool:
     """Whether most cells are numbers, or most distinct ones, as when "unknown" fills a column."""
     if 2 * sample.cast(pl.Float64, strict=False).count() > sample.len():
+        return True
+    if _bare_numbers(sample):
         return True
     if not sample.str.contains(r"\d").any():
         return False
@@ -139,6 +144,8 @@ def looks_numeric(sample: pl.Series) -> bool:
 
 def decimal_shown(text: pl.Series) -> str | None:
     """The decimal mark, if some cells can be read with only one of the two."""
+    if text.len() < 2 * _SAMPLE_CELLS and (bare := _bare_numbers(text)):
+        return bare[1]
     marked = text.filter(text.str.contains("[.,]"))
     if marked.is_empty():
         return None
@@ -158,15 +165,18 @@ def infer_numbers(
     remedy: str,
 ) -> NumberSpelling:
     """The spelling of tidy cells. `elsewhere` is the decimal mark that other columns show."""
-    sample = spread(text)
-    values = sample.cast(pl.Float64, strict=False)
-    unit, shows = None, None
-    if separator in (",", None) and not values.has_nulls() and not _may_be_thousands(sample):
-        decimal: str | None = "."
+    unit = None
+    if bare := _bare_numbers(text):
+        values, shows = spread(bare[0]), bare[1]
+        if separator in (",", None) and shows != ",":
+            decimal: str | None = "."
+            shows = None  # Points are the rule here, so they tell nothing about a later file.
+        else:
+            decimal = shows or elsewhere()
     else:
         shows = decimal_shown(text)
         decimal = shows or elsewhere() or _decimal_by_context(text, separator, hints)
-        parts = _split_cells(sample)
+        parts = _split_cells(spread(text))
         values = _values(parts, decimal or ".")
         units = parts["unit"].filter(values.is_not_null())
         unit = _commonest(units) if 2 * units.count() >= units.len() else None
@@ -181,7 +191,7 @@ def infer_numbers(
 
 def typed_numbers(cells: pl.Series, hints: Mapping[str, Any], remedy: str) -> NumberSpelling:
     """The spelling of a column that a frame or Parquet file already holds as numbers."""
-    values = _as_float(spread(cells.drop_nulls()))
+    values = _as_float(spread(present(cells)))
     return NumberSpelling(
         remedy, hundredths=_in_hundredths(values, None, hints), seen=_describe(values)
     )
@@ -189,13 +199,14 @@ def typed_numbers(cells: pl.Series, hints: Mapping[str, Any], remedy: str) -> Nu
 
 def _describe(values: pl.Series) -> dict[str, Any]:
     """Enough about a column's size to tell 1.234 from 1,234 in a later file of one row."""
-    sizes = [abs(value) for value in values.to_list() if value is not None and math.isfinite(value)]
-    if not sizes:
+    sizes = np.abs(values.to_numpy())
+    sizes = sizes[np.isfinite(sizes)]
+    if not len(sizes):
         return {}
     return {
-        "smallest": min(sizes),
-        "largest": max(sizes),
-        "whole": all(map(float.is_integer, sizes)),
+        "smallest": float(sizes.min()),
+        "largest": float(sizes.max()),
+        "whole": bool((np.rint(sizes) == sizes).all()),
     }
 
 
@@ -224,9 +235,23 @@ def _values(parts: pl.DataFrame, decimal: str, *, hundredths: bool = False) -> p
     return (-values).zip_with(parts["negative"], values).set(~_fits(digits, decimal), None)
 
 
-def _may_be_thousands(sample: pl.Series) -> bool:
-    marked = [cell for cell in sample.to_list() if "." in cell]
-    return bool(marked) and all(re.fullmatch(_EITHER_WAY, cell.lstrip("+-")) for cell in marked)
+def _bare_numbers(text: pl.Series) -> tuple[pl.Series, str | None] | None:
+    """The values and any decimal mark of mere numerals, unless that mark may group thousands.
+
+    Most columns are like this, and a wide table cannot afford Polars' text calls on each.
+    """
+    cells = text.to_list()
+    joined = "".join(filter(None, cells))
+    mark = "," if "," in joined else "." if "." in joined else None
+    if mark == ",":
+        if "." in joined:
+            return None
+        text = pl.Series([cell and cell.replace(",", ".") for cell in cells], dtype=pl.String)
+    values = text.cast(pl.Float64, strict=False)
+    marked = (cell.lstrip("+-") for cell in cells if mark and cell and mark in cell)
+    if values.null_count() > text.null_count():
+        return None
+    return None if mark and all(re.match(_EITHER_WAY, one) for one in marked) else (values, mark)
 
 
 def _commonest(units: pl.Series) -> str | None:

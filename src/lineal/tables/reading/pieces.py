@@ -19,6 +19,7 @@ from lineal.tables.reading.cells import (
     column_of,
     shown,
 )
+from lineal.tables.reading.frames import FramePart
 from lineal.tables.reading.inference import Spelling
 from lineal.tables.reading.numbers import NumberSpelling
 from lineal.tables.reading.totals import TotalsWatch
@@ -50,7 +51,7 @@ class Piece:
         needed = list(dict.fromkeys([*self.typed.values(), *self.text.values()]))
         totals = TotalsWatch()
         batches = self.part.batches(needed, self._plain_types(), batch_bytes(len(self.part.names)))
-        for batch in _read_ahead(batches):
+        for batch in batches if isinstance(self.part, FramePart) else _read_ahead(batches):
             if batch.cells.is_empty():
                 continue
             typed = self._convert_all(batch)
@@ -66,8 +67,8 @@ class Piece:
         """The columns that the parser itself can be trusted to type."""
         types: dict[str, type[pl.DataType]] = {}
         for name, spelling in self.spellings.items():
-            if isinstance(spelling, NumberSpelling) and spelling.is_plain:
-                types[self.typed[name]] = pl.Float64
+            if isinstance(spelling, NumberSpelling) and spelling.plain_type:
+                types[self.typed[name]] = spelling.plain_type
             elif isinstance(spelling, BooleanSpelling) and spelling.is_plain:
                 types[self.typed[name]] = pl.Boolean
         return {own: dtype for own, dtype in types.items() if own not in self.text.values()}

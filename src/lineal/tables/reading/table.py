@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +54,7 @@ def open_table(
     else:
         table._add(open_frame(source), is_sheet=False)
     for name, kind in (kinds or {}).items():
-        if (own := _match(name, table.names)) is not None:
+        if (own := table._header.match(name)) is not None:
             table._requests[own] = Request(kind, (spellings or {}).get(name, {}), scoring=True)
     table.keep_as_text(categorical)
     return table
@@ -69,6 +70,7 @@ class Table:
     def __init__(self, *, scoring: bool) -> None:
         self.names: list[str] = []
         self.files: list[Path] = []
+        self._header = _Header([])
         self._scoring = scoring
         self._requests: dict[str, Request] = {}
         self._pieces: list[Piece] = []  # One a file, with every name and the spellings so far.
@@ -92,13 +94,17 @@ class Table:
 
     def find(self, name: str) -> str:
         """The header name that `name` means: itself, or the same but for case and spaces."""
-        if (own := _match(name, self.names)) is not None:
+        if (own := self._header.match(name)) is not None:
             return own
         folded = {fold_name(own): own for own in self.names}
         near = difflib.get_close_matches(fold_name(name), folded, 1)
         listed = ", ".join(map(shown, self.names[:12])) + ", ..." * (len(self.names) > 12)
         remedy = f"did you mean {shown(folded[near[0]])}?" if near else f"its columns are {listed}"
         raise InputError(f"{self._label} has no column {shown(name)}; {remedy}")
+
+    def lacking(self, names: Iterable[str]) -> list[str]:
+        """Those of `names` that `find` would refuse as absent."""
+        return [name for name in names if self._header.match(name) is None]
 
     def keep_as_text(self, names: Iterable[str]) -> None:
         """Read these columns as text from now on, even if they hold numbers or dates."""
@@ -175,8 +181,10 @@ class Table:
         return self._pieces[0].part.label
 
     def _add(self, part: Part, *, is_sheet: bool) -> None:
-        self.names = self.names or part.names
-        own = {name: match for name in self.names if (match := _match(name, part.names))}
+        header = _Header(part.names)
+        if not self.names:
+            self.names, self._header = part.names, header
+        own = {name: match for name in self.names if (match := header.match(name))}
         lacks = [name for name in self.names if name not in own]
         adds = sorted(set(part.names) - set(own.values()))
         if lacks or adds:
@@ -191,9 +199,7 @@ class Table:
         self._pieces.append(Piece(part, own, {}, {}, is_sheet, self._scoring))
 
     def _resolve(self, columns: Sequence[str] | None) -> dict[str, str]:
-        known = set(self.names)
-        wanted = self.names if columns is None else columns
-        return {name: name if name in known else self.find(name) for name in wanted}
+        return {name: self.find(name) for name in (self.names if columns is None else columns)}
 
     def _select(self, columns: Sequence[str] | None, text: Sequence[str]) -> list[Piece]:
         self.infer(columns)
@@ -220,16 +226,29 @@ class Table:
         ]
 
 
-def _match(name: str, names: Sequence[str]) -> str | None:
-    if name in names:
-        return name
-    matches = [own for own in names if fold_name(own) == fold_name(name)]
-    if len(matches) > 1:
-        raise InputError(
-            f"{shown(name)} may mean the column {shown(matches[0])} or {shown(matches[1])}; "
-            "spell it exactly, or rename one"
-        )
-    return matches[0] if matches else None
+class _Header:
+    """Finds a name among thousands at once: as it is, or but for case and spaces."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = dict.fromkeys(names)
+
+    @cached_property
+    def _by_fold(self) -> dict[str, list[str]]:
+        alike: dict[str, list[str]] = {}
+        for name in self._names:
+            alike.setdefault(fold_name(name), []).append(name)
+        return alike
+
+    def match(self, name: str) -> str | None:
+        if name in self._names:
+            return name
+        matches = self._by_fold.get(fold_name(name), [])
+        if len(matches) > 1:
+            raise InputError(
+                f"{shown(name)} may mean the column {shown(matches[0])} or {shown(matches[1])}; "
+                "spell it exactly, or rename one"
+            )
+        return matches[0] if matches else None
 
 
 def _describe(name: str, spelling: Spelling) -> str | None:
