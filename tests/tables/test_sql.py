@@ -111,9 +111,11 @@ def test_sql_takes_times_with_a_zone_in_utc(dialect, kind):
 
 def test_duckdb_takes_nan_of_either_sign_as_missing():
     rows = mixed(3).with_columns(age=pl.Series([np.nan, -np.nan, 50.0]))
-    found = duckdb.connect().register("rows", rows).sql(fitted("spend").to_sql("duckdb", "rows"))
+    with duckdb.connect() as database:
+        database.register("rows", rows)
+        found = database.sql(fitted("spend").to_sql("duckdb", "rows")).fetchall()
     expected = quietly(fitted("spend").predict, rows)
-    np.testing.assert_allclose(found.fetchall(), expected, rtol=1e-9)
+    np.testing.assert_allclose(found, expected, rtol=1e-9)
 
 
 def test_sql_matches_levels_in_decimal_columns_and_under_any_collation(dialect):

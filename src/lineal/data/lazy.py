@@ -1,6 +1,6 @@
-"""Dask arrays and data frames as a data set, and predictions that stay lazy."""
+"""Dask arrays and data frames as a data set."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from operator import attrgetter
@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lineal.arrays import Array, CodedMatrix, is_lazy
+from lineal.arrays import Array, CodedMatrix
 from lineal.data.block import read_only
+from lineal.data.chunked import aligned, by_row, may_match
 from lineal.data.cluster import hold, reading_partitions
 from lineal.data.dataset import Dataset
 from lineal.data.inputs import as_rows
@@ -47,20 +48,17 @@ class LazyRows:
     polynomial: Polynomial | None = None
 
     @classmethod
-    def of(
-        cls, arrays: Sequence[Any], categorical: bool, levels: tuple[int, ...] = ()
-    ) -> "LazyRows":
-        """``arrays`` are X, y, the weights and the offsets; all but X may be chunked in any way,
-        or not be lazy. The last columns of X are codes of categories with so many ``levels``."""
-        arrays = [as_matrix(arrays[0]), *map(as_array, arrays[1:])]
-        if not _by_row(arrays[1]):
+    def of(cls, arrays: list[Any], categorical: bool, levels: tuple[int, ...] = ()) -> "LazyRows":
+        """``arrays`` are X, y, the weights and the offsets, from ``as_arrays``; they may be chunked
+        in any way. The last columns of X are codes of categories with so many ``levels``."""
+        if not by_row(arrays[1]):
             raise InputError(f"y must have a value for each row of X, but it is {arrays[1]}")
         load = partial(cls._load, categorical, levels)
         with reading_partitions("X, y or the weights"):
             # Chunks of unknown size nearly always match, and measuring them computes them twice.
-            rows = load(arrays) if _may_match(arrays) else None
+            rows = load(arrays) if may_match(arrays) else None
             if rows is None or any(len(one.lengths) > 1 for one in rows.summaries):
-                rows = load(_aligned(arrays))
+                rows = load(aligned(arrays))
         _refuse_faults(rows.summaries, arrays[0].shape[1])
         return rows
 
@@ -137,7 +135,7 @@ def as_coded(chunk: Any, levels: tuple[int, ...]) -> Any:
 
 
 def _chunk(categorical: bool, levels: tuple[int, ...], X: Any, y: Any, *others: Any) -> _Chunk:
-    lengths = {part.shape[0] for part in (X, y, *others) if _by_row(part)}
+    lengths = {part.shape[0] for part in (X, y, *others) if by_row(part)}
     summary = _Summary(lengths, X.shape[1], np.zeros(1), np.array([X.shape[0]]))
     if len(lengths) > 1 or not X.shape[0]:
         return _Chunk(None, summary)
@@ -196,89 +194,8 @@ def _refuse_faults(summaries: list[_Summary], n_columns: int) -> None:
         start += max(one.lengths)
 
 
-def as_matrix(X: Any) -> Any:
-    """A Dask array of whole rows."""
-    array = as_array(X)
-    if array.ndim != 2:
-        raise InputError(
-            f"X must have rows and columns, but it has {array.ndim} dimension(s); "
-            "for a single feature use X[:, None]"
-        )
-    if np.isnan(array.shape[1]):
-        raise InputError("X has an unknown number of columns; call X.compute_chunk_sizes() first")
-    return array
-
-
-def map_rows(function: Callable[..., Array], arrays: Sequence[Any], example: Array) -> Any:
-    """A lazy array of ``function`` on each chunk of X and of what goes with it, as in LazyRows.
-
-    ``example`` is the result for some rows.
-    """
-    import dask.array
-
-    arrays = [as_matrix(arrays[0]), *map(as_array, arrays[1:])]
-    X, *others = arrays if _may_match(arrays) else _aligned(arrays)
-    axes = "ik"[: example.ndim]
-    indexed = [(one, "ij"[: one.ndim] if _by_row(one) else None) for one in (X, *others)]
-    return dask.array.blockwise(
-        partial(_unless_empty, function, example[:0]),
-        axes,
-        *(item for pair in indexed for item in pair),
-        new_axes=dict(zip(axes[1:], example.shape[1:], strict=True)),
-        align_arrays=False,
-        concatenate=True,
-        meta=example[:0],
-    )
-
-
-def _unless_empty(function: Callable[..., Array], empty: Array, X: Any, *others: Any) -> Array:
-    return function(X, *others) if X.shape[0] else empty
-
-
-def as_array(values: Any) -> Any:
-    if not is_lazy(values):
-        return None if values is None else np.asarray(values)
-    array = values
-    if hasattr(values, "map_partitions"):
-        array = values.map_partitions(np.asarray, meta=np.asarray(values._meta))
-    if array.ndim != 2 or array.numblocks[1] == 1:
-        return array
-    return array.rechunk({1: -1})
-
-
-def _by_row(array: Any) -> bool:
-    """Whether it has a value for each row, unlike None or a single number."""
-    return array is not None and array.ndim > 0
-
-
-def _may_match(arrays: list[Any]) -> bool:
-    sizes = [array.chunks[0] if is_lazy(array) else () for array in filter(_by_row, arrays)]
-    known = {some for some in sizes if not np.isnan(some).any()}
-    return len(set(map(len, sizes))) == 1 and len(known) <= 1
-
-
-def _aligned(arrays: list[Any]) -> list[Any]:
-    """The arrays, cut where X is."""
-    import dask.array
-
-    aligned: list[Any] = []
-    for array in arrays:
-        if _by_row(array):
-            if is_lazy(array) and np.isnan(array.shape[0]):
-                array = array.copy().compute_chunk_sizes()
-            X = aligned[0] if aligned else array
-            if len(array) != len(X):
-                raise InputError(
-                    f"X has {len(X):,} rows but y, the weights or the offsets have {len(array):,}; "
-                    "they must match"
-                )
-            cuts = (X.chunks[0], *array.shape[1:])
-            array = array.rechunk(cuts) if is_lazy(array) else dask.array.from_array(array, cuts)
-        aligned.append(array)
-    return aligned
-
-
 def _delayed_chunks(array: Any, count: int) -> list[Any]:
-    if not _by_row(array):
+    if not by_row(array):
         return [array] * count
-    return list(array.to_delayed().ravel())
+    # Optimised one by one, X and y would each repeat the tasks that they share.
+    return list(array.to_delayed(optimize_graph=False).ravel())

@@ -10,9 +10,11 @@ from sklearn.base import is_classifier
 
 from lineal.arrays import Array, CodedMatrix, Floats, is_lazy
 from lineal.data import Dataset
+from lineal.data.chunked import CutDifferentlyError, as_arrays, map_rows
 from lineal.data.cluster import reading_partitions
-from lineal.data.lazy import LazyRows, as_array, as_coded, as_matrix, map_rows
+from lineal.data.lazy import LazyRows, as_coded
 from lineal.errors import InputError
+from lineal.estimators.frame_libraries import Pandas
 from lineal.estimators.frames import Categories, read_frame
 from lineal.estimators.inputs import check_columns
 from lineal.solvers.limits import lazy_rows
@@ -22,8 +24,7 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 def lazy_dataset(estimator: Any, arrays: list[Any], reset: bool) -> tuple[Dataset, LazyRows]:
     """A fit's X, y, weights and offsets, with the checks and records of a fit in memory."""
-    X, y, *others = arrays
-    X, y = _features(estimator, X, reset, strict=True), as_array(y)
+    X, y, *others = _checked(estimator, arrays, reset, strict=True)
     classifier = is_classifier(estimator)
     if y is None or (not classifier and y.ndim > 1):  # may raise, or ask for a column to be flat
         stand_in = estimator._encode(None if y is None else np.zeros((1, *y.shape[1:])), reset)
@@ -50,8 +51,9 @@ def _levels(estimator: Any) -> tuple[int, ...]:
     return () if known is None else tuple(map(len, known.levels.values()))
 
 
-def _features(estimator: Any, X: Any, reset: bool, strict: bool) -> Any:
-    """X as a Dask array: the numeric columns, then a column of codes for each text column."""
+def _checked(estimator: Any, arrays: list[Any], reset: bool, strict: bool) -> list[Any]:
+    """``as_arrays``, with X's numeric columns first and then a code for each text column."""
+    X = arrays[0]
     framed = hasattr(X, "columns")
     if reset:
         estimator._categories = _categories(X) if framed else None
@@ -59,19 +61,18 @@ def _features(estimator: Any, X: Any, reset: bool, strict: bool) -> Any:
     if not framed:
         if known is not None:
             raise InputError("the model was fitted on text columns, so X must be a data frame")
-        X = as_matrix(X)
-        check_columns(estimator, np.empty((0, X.shape[1])), None, reset)
-        return X
+        arrays = as_arrays(arrays)
+        check_columns(estimator, np.empty((0, arrays[0].shape[1])), None, reset)
+        return arrays
     check_columns(estimator, X._meta, list(X.columns), reset)
-    convert = partial(_numbers_and_codes, list(X.columns), known, strict)
-    return X.map_partitions(convert, meta=np.empty((0, len(X.columns))))
+    return as_arrays(arrays, partial(_numbers_and_codes, list(X.columns), known, strict))
 
 
 def _categories(frame: Any) -> Categories | None:
     """The levels of the text columns, from each one's distinct values."""
     import dask
 
-    text = [j for j, kind in enumerate(frame.dtypes) if kind.kind == "O"]
+    text = [j for j, kind in enumerate(frame.dtypes) if Pandas.is_text(kind)]
     with reading_partitions("X"):
         distinct = dask.compute(*(frame.iloc[:, [j]].drop_duplicates() for j in text))
     levels = {}
@@ -103,17 +104,25 @@ def row_by_row(method: Method) -> Method:
     def either(self: Any, X: Any, offset: Any = None) -> Any:
         if not is_lazy(X):
             return method(self, X, offset)
-        self._require_fit()
-        X, levels = _features(self, X, reset=False, strict=False), _levels(self)
-        # A copy, so that a later fit cannot change these predictions; it takes checked chunks.
-        probe = copy(self)
-        probe._categories, probe.coef_ = None, copy(self.coef_)
-        for name in ("feature_names_in_", "n_features_in_"):
-            vars(probe).pop(name, None)
-        apply = partial(_on_chunk, probe, method.__name__, levels)
-        return map_rows(apply, [X, offset], apply(np.zeros((1, X.shape[1])), None))
+        return map_rows(*_prepared(self, method.__name__, [X, offset]))
 
     return cast(Method, either)
+
+
+def _prepared(
+    estimator: Any, name: str, arrays: list[Any]
+) -> tuple[Callable[..., Array], list[Any], Array]:
+    """A method as a function of chunks, the checked arrays, and an example of its result."""
+    estimator._require_fit()
+    arrays = _checked(estimator, arrays, reset=False, strict=False)
+    # A copy, so that a later fit cannot change these predictions; it takes checked chunks.
+    probe = copy(estimator)
+    probe._categories = None
+    probe.coef_, probe.intercept_ = copy(estimator.coef_), copy(estimator.intercept_)
+    for attribute in ("feature_names_in_", "n_features_in_"):
+        vars(probe).pop(attribute, None)
+    apply = partial(_on_chunk, probe, name, _levels(estimator))
+    return apply, arrays, apply(np.zeros((1, arrays[0].shape[1])), None)
 
 
 def _on_chunk(probe: Any, name: str, levels: tuple[int, ...], chunk: Any, offset: Any) -> Array:
@@ -124,13 +133,20 @@ def lazy_score(estimator: Any, X: Any, y: Any, sample_weight: Any) -> float:
     """Accuracy, or R² averaged over the targets. Only sums leave the workers."""
     import dask
 
-    classifier, predicted = is_classifier(estimator), estimator.predict(X)
-    predicted = predicted[:, None] if predicted.ndim == 1 else predicted
-    example = np.empty((0, 1 + 2 * predicted.shape[1]))
-    table = map_rows(partial(_errors, classifier), [predicted, y, sample_weight], example)
-    chunks = [dask.delayed(_sums)(chunk) for chunk in table.to_delayed().ravel()]
+    classifier = is_classifier(estimator)
+    predict, arrays, example = _prepared(estimator, "predict", [X, y, sample_weight])
+    errors_of, width = partial(_errors, classifier, predict), 1 + 2 * example.size
+
+    def summed(measure: bool) -> Floats:
+        table = map_rows(errors_of, arrays, np.empty((0, width)), measure)
+        chunks = [dask.delayed(_sums)(chunk) for chunk in table.to_delayed().ravel()]
+        return np.array([one for one in dask.compute(*chunks) if one is not None])
+
     with reading_partitions("X, y or the weights"):
-        sums = np.array([one for one in dask.compute(*chunks) if one is not None])
+        try:
+            sums = summed(measure=False)
+        except CutDifferentlyError:
+            sums = summed(measure=True)
     if not len(sums):
         raise InputError("X has no rows with a positive weight, so there is no score")
     weights, errors, means, spreads = sums.swapaxes(0, 1)
@@ -144,8 +160,11 @@ def lazy_score(estimator: Any, X: Any, y: Any, sample_weight: Any) -> float:
     )
 
 
-def _errors(classifier: bool, predicted: Array, y: Array, weight: Any) -> Floats:
+def _errors(
+    classifier: bool, predict: Callable[..., Array], X: Any, y: Array, weight: Any
+) -> Floats:
     """For each row: its weight, then each target's error, then the targets."""
+    predicted = predict(X, None).reshape(X.shape[0], -1)
     y = np.asarray(y).reshape(predicted.shape)
     weights = np.broadcast_to(1.0 if weight is None else weight, len(y))
     parts = (predicted != y, np.zeros(y.shape)) if classifier else ((predicted - y) ** 2, y)

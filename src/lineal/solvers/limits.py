@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from lineal.data import Polynomial
-from lineal.data.lazy import LazyRows, as_matrix
+from lineal.data.chunked import as_arrays
+from lineal.data.lazy import LazyRows
 from lineal.errors import InputError
 from lineal.solvers.routes import MAX_STREAMED_GRAM
 from lineal.solvers.settings import Settings
@@ -33,12 +34,12 @@ def lazy_rows(
     levels: tuple[int, ...] = (),
 ) -> LazyRows:
     """Compute and keep Dask collections (see LazyRows.of), unless their fit would be refused."""
-    X = as_matrix(arrays[0])
-    inputs = X.shape[1] - len(levels)
+    arrays = as_arrays(arrays)
+    inputs = arrays[0].shape[1] - len(levels)
     polynomial = None if degree == 1 else Polynomial.of(inputs, degree, interaction_only)
     n_columns = (polynomial.n_columns if polynomial else inputs) + sum(levels)
     refuse_too_wide(settings, n_columns, 1, penalised)
-    rows = LazyRows.of([X, *arrays[1:]], settings.loss.categorical, levels)
+    rows = LazyRows.of(arrays, settings.loss.categorical, levels)
     if settings.loss.output_per_class or len(rows.labels) > 2:
         refuse_too_wide(settings, n_columns, len(rows.labels), penalised)
     return replace(rows, polynomial=polynomial)
