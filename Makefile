@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST := $(CURDIR)/build/lowest
 
-.PHONY: demo test lint
+.PHONY: demo test test-lowest lint
 
 demo: .venv/installed
 	mkdir -p build
@@ -10,6 +11,13 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/python -m pytest
+
+# The oldest release of each dependency that pyproject.toml allows, in an environment of its own.
+test-lowest: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet "uv>=0.8"
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable ".[dev]"
+	NUMBA_CACHE_DIR=$(LOWEST)/kernels $(LOWEST)/bin/python -m pytest
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
