@@ -58,8 +58,8 @@ __all__.extend(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name == "plot":
-        return import_module("lineal.plot")
+    if name in ("plot", "arrays"):
+        return import_module(f"lineal.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'lineal' has no attribute {name!r}")
     globals()[name] = value = getattr(import_module(_HOMES[name]), name)
