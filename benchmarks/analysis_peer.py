@@ -16,7 +16,7 @@ from sklearn.inspection import DecisionBoundaryDisplay
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
 
-from lineal.selection.curves import SHARES
+from lineal.selection.learning import SHARES
 
 PENALTIES = np.geomspace(1e-4, 1e3, 10)
 

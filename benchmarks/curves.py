@@ -15,8 +15,9 @@ from sklearn import linear_model, model_selection
 
 import lineal
 from benchmarks import data
-from lineal.estimators.diagnosis import study_of
-from lineal.selection.curves import SHARES, learning_curve, penalty_curve
+from lineal.estimators.diagnosis import inquiry_of
+from lineal.selection.curves import penalty_curve
+from lineal.selection.learning import SHARES, learning_curve
 
 # name: (class, its options, the penalty's parameter, its values from strong to weak)
 MODELS = {
@@ -37,12 +38,12 @@ def timed(function, repeats):
 
 def ours(name, curve, X, y, folds):
     kind, options, parameter, values = MODELS[name]
-    study, _ = study_of(getattr(lineal, kind)(**options), X, y, cv=folds)
+    study = inquiry_of(getattr(lineal, kind)(**options), X, y, cv=folds)[0].study
     if curve == "learning":
         return learning_curve(study).heldout
     alphas = (1 / values if parameter == "C" else values) / (len(y) if study.summed else 1)
     alphas[-1] = study.alpha
-    return penalty_curve(study, alphas)[0].heldout
+    return penalty_curve(study, alphas).curve.heldout
 
 
 def theirs(name, curve, X, y, folds):

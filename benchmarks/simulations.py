@@ -1,6 +1,6 @@
 """How often verdicts are right and intervals cover, on simulations whose truth is known.
 
-python -m benchmarks.simulations [--only verdicts|coverage] [--repeats 50]
+python -m benchmarks.simulations [--only verdicts|coverage] [--repeats 50] [--large]
 """
 
 import argparse
@@ -12,7 +12,7 @@ import numpy as np
 import lineal
 from lineal.data import Dataset
 from lineal.selection.curves import Study
-from lineal.selection.diagnosis import diagnose, quick_diagnosis
+from lineal.selection.diagnosis import Inquiry, quick_diagnosis
 from lineal.solvers import Settings
 
 
@@ -45,6 +45,20 @@ CASES = {
         "too weak a ridge": (60, 50, first_two, {"alpha": 1e-4}),
     },
 }
+# Tables so large that rivals are tuned on one split, or tried on a sample.
+LARGE_CASES = {
+    "underfit": {
+        "one parabola of many": (4000, 20, lambda X: X[:, 0] + 0.8 * X[:, 7] ** 2 - 0.8, {}),
+        "one interaction of many": (8000, 25, lambda X: X[:, 0] + X[:, 11] * X[:, 23], {}),
+        "a line for a cubic": (8000, 20, lambda X: (X[:, 3] ** 3 - 3 * X[:, 3]) / 2, {}),
+        "too strong a ridge": (100_000, 4, total, {"alpha": 0.3}),
+    },
+    "good": {
+        "the true line": (4000, 20, first_two, {}),
+        "a faint signal": (100_000, 6, lambda X: 0.15 * X[:, 0], {}),
+    },
+    "overfit": {"many idle columns": (1500, 500, first_two, {"alpha": 1e-4})},
+}
 FAMILIES = ("gaussian", "binomial", "multinomial")
 
 
@@ -63,12 +77,16 @@ def simulate(family, seed, rows, columns, margin, model):
     return Study(data, Settings(family, model.get("l1_ratio", 0.0)), model.get("alpha", 0.0))
 
 
+def diagnose(study):
+    return Inquiry(study).diagnosis()
+
+
 def after_a_fit(study):
     return quick_diagnosis(study.validation())
 
 
-def verdicts(method, family, kind, seeds):
-    cases = CASES[kind].values()
+def verdicts(method, family, kind, seeds, table=CASES):
+    cases = table[kind].values()
     return Counter(method(simulate(family, s, *case)).verdict for case in cases for s in seeds)
 
 
@@ -106,12 +124,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["verdicts", "coverage"])
     parser.add_argument("--repeats", type=int, default=50, help="coverage takes 20 times as many")
+    parser.add_argument("--large", action="store_true", help="judge the large cases")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", lineal.ConvergenceWarning)
+    seeds, table = range(100, 100 + arguments.repeats), LARGE_CASES if arguments.large else CASES
     for family in FAMILIES if arguments.only != "coverage" else ():
         for kind in CASES:
             for method in (diagnose, after_a_fit):
-                found = verdicts(method, family, kind, range(100, 100 + arguments.repeats))
+                found = verdicts(method, family, kind, seeds, table)
                 right = f"{found[kind] / found.total():.0%}"
                 print(
                     f"{family:12}{kind:9}{method.__name__:12}{right:>5}  {dict(found)}", flush=True

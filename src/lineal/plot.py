@@ -10,7 +10,8 @@ estimator. It draws on ``axes``, or on a new figure, and returns the axes.
 '1: AUC 0.750'
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -24,8 +25,9 @@ from lineal.report.descent import plot_paths as descent_paths
 from lineal.report.estimators import EstimatorSubject, classes_of, coefficients_of
 from lineal.report.style import PANEL, axes_or_new, new_axes
 from lineal.report.subjects import Subject, TableSubject, Variable, find_variable
-from lineal.selection.diagnosis import CoefficientPath, Diagnosis
+from lineal.selection.diagnosis import CoefficientPath, Diagnosis, Inquiry
 from lineal.solvers import Path
+from lineal.tables import diagnosis
 from lineal.tables.fitting.options import Options
 from lineal.tables.model import Model
 from lineal.tables.names import number
@@ -56,24 +58,24 @@ _MOST_EFFECTS = 12
 
 def learning_curve(model: Any, X: Any = None, y: Any = None, *, axes: Axes | None = None) -> Axes:
     """Training and held-out loss as rows are added. ``model`` may be a Diagnosis, without rows."""
-    found = _diagnosis(model, X, y)
-    assert found.learning is not None
-    return curves.draw_curve(found.learning, found.metric, axes_or_new(axes))
+    with _curves(model, X, y) as found:
+        assert found.learning is not None
+        return curves.draw_curve(found.learning, found.metric, axes_or_new(axes))
 
 
 def penalty_curve(model: Any, X: Any = None, y: Any = None, *, axes: Axes | None = None) -> Axes:
     """The losses as the penalty weakens, with the minimum and the one-standard-error choice."""
-    found = _diagnosis(model, X, y)
-    assert found.penalty is not None
-    return curves.draw_curve(found.penalty, found.metric, axes_or_new(axes))
+    with _curves(model, X, y) as found:
+        assert found.penalty is not None
+        return curves.draw_curve(found.penalty, found.metric, axes_or_new(axes))
 
 
 def degree_curve(model: Any, X: Any = None, y: Any = None, *, axes: Axes | None = None) -> Axes:
     """The losses at lower and higher polynomial degrees, each with its own best ridge penalty."""
-    found = _diagnosis(model, X, y)
-    if found.degree is None:
-        raise InputError("there is no degree curve: numeric columns are absent, or too many")
-    return curves.draw_curve(found.degree, found.metric, axes_or_new(axes))
+    with _curves(model, X, y) as found:
+        if found.degree is None:
+            raise InputError("there is no degree curve: numeric columns are absent, or too many")
+        return curves.draw_curve(found.degree, found.metric, axes_or_new(axes))
 
 
 def coefficient_path(model: Any, X: Any = None, y: Any = None, *, axes: Axes | None = None) -> Axes:
@@ -85,11 +87,11 @@ def coefficient_path(model: Any, X: Any = None, y: Any = None, *, axes: Axes | N
         names, ones = [f"x{j}" for j in model.columns], np.ones(len(model.columns))
         path = CoefficientPath(model.alphas[order], model.columns, names, model.packed[order], ones)
         return curves.draw_path(path, "alpha", axes_or_new(axes), scaled=False)
-    found = _diagnosis(model, X, y)
-    assert found.path is not None and found.penalty is not None
     labels = model.content.target.labels if isinstance(model, Model) else classes_of(model)
     outputs = [] if labels is None else list(map(str, labels))
-    return curves.draw_path(found.path, found.penalty.label, axes_or_new(axes), outputs)
+    with _curves(model, X, y) as found:
+        assert found.path is not None and found.penalty is not None
+        return curves.draw_path(found.path, found.penalty.label, axes_or_new(axes), outputs)
 
 
 def coefficients(models: Any, *, most: int = 25, axes: Axes | None = None) -> Axes:
@@ -238,20 +240,25 @@ def _subject(model: Any, X: Any, y: Any) -> Subject:
     return TableSubject(model.content, X)
 
 
-def _diagnosis(model: Any, X: Any, y: Any) -> Diagnosis:
+@contextmanager
+def _curves(model: Any, X: Any, y: Any) -> Iterator[Diagnosis | Inquiry]:
+    """Only the curves that the block asks for are fitted."""
     if isinstance(model, Diagnosis):
         if X is not None:
             raise InputError("a diagnosis has its curves already; leave the rows out")
-        return model
-    if X is None or (y is None) != isinstance(model, Model):
+        yield model
+    elif X is None or (y is None) != isinstance(model, Model):
         raise InputError(
             "pass a table model and a table, an estimator with X and y, or a diagnosis"
         )
-    if isinstance(model, Model):
-        return model.diagnose(X)
-    from lineal.estimators.diagnosis import diagnose
+    elif isinstance(model, Model):
+        yield diagnosis.inquiry_of(model.content, X)[0]
+    else:
+        from lineal.estimators.diagnosis import inquiry_of
 
-    return diagnose(model, X, y)
+        inquiry, estimator = inquiry_of(model, X, y)
+        with estimator._threads():
+            yield inquiry
 
 
 def _named(subject: Subject, columns: Sequence[str | int] | None) -> list[Variable]:

@@ -11,11 +11,12 @@ from scipy import sparse
 from sklearn import linear_model
 from sklearn.model_selection import KFold, TimeSeriesSplit, validation_curve
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 import lineal
 from lineal.cli import main
-from lineal.estimators.diagnosis import study_of
-from lineal.selection.curves import learning_curve
+from lineal.estimators.diagnosis import inquiry_of
+from lineal.selection.learning import learning_curve
 from tests.tables.samples import TARGETS, fitted, mixed
 
 random = np.random.default_rng(0)
@@ -58,16 +59,43 @@ def test_the_penalty_curve_is_scikit_learns(name, options, y, folds):
 def test_the_learning_curve_follows_the_theory_of_least_squares():
     X = np.random.default_rng(1).normal(size=(4000, 100))
     y = X[:, 0] + np.random.default_rng(2).normal(size=4000)
-    curve = learning_curve(study_of(lineal.LinearRegression(), X, y)[0])
+    curve = inquiry_of(lineal.LinearRegression(), X, y)[0].learning
     assert_allclose(curve.x, [320, 640, 1280, 2240, 3200], rtol=0.02)
     assert_allclose(curve.train, 1 - 101 / curve.x, rtol=0.12)
     assert_allclose(curve.heldout, 1 + 101 / (curve.x - 102), rtol=0.12)
 
 
+def test_a_tall_tables_penalty_curve_from_a_sample_is_that_of_all_its_rows(monkeypatch):
+    random = np.random.default_rng(1)
+    X = random.normal(size=(90_000, 2))
+    y = np.sort(random.random(len(X)) < 0.03)
+    X[y, 0] += 1
+    inquiries = [inquiry_of(lineal.LogisticRegression(C=1e-4), X, y)[0] for _ in range(2)]
+    sampled = inquiries[0].penalty
+    monkeypatch.setattr("lineal.selection.diagnosis._MOST_SAMPLED", 0)
+    whole = inquiries[1].penalty
+    assert "sample of" in sampled.note and not whole.note
+    assert_allclose(sampled.x, whole.x, rtol=0.02)
+    assert_allclose(sampled.heldout, whole.heldout, rtol=0.01)
+
+
+def test_a_degree_is_as_good_as_a_tuned_polynomial_ridge():
+    random = np.random.default_rng(2)
+    X = random.normal(size=(2000, 4))
+    y, folds = X[:, 0] * X[:, 1] + X[:, 2] ** 3 + random.normal(size=2000), KFold(5)
+    curve = lineal.diagnose(lineal.Ridge(), X, y, cv=folds).degree
+    pipeline = make_pipeline(PolynomialFeatures(), StandardScaler(), linear_model.RidgeCV())
+    options = {"param_name": "polynomialfeatures__degree", "param_range": [1, 2, 3], "cv": folds}
+    heldout = validation_curve(pipeline, X, y, scoring="neg_mean_squared_error", **options)[1]
+    assert_allclose(curve.heldout_losses, -heldout.T, rtol=0.03)
+
+
 def test_copying_a_share_of_the_rows_does_not_change_the_curve(monkeypatch):
-    study = study_of(lineal.LogisticRegression(C=0.1, degree=2), X, Y > 1, 1 + np.abs(LINE))[0]
+    study = inquiry_of(lineal.LogisticRegression(C=0.1, degree=2), X, Y > 1, 1 + np.abs(LINE))[
+        0
+    ].study
     copied = learning_curve(study)
-    monkeypatch.setattr("lineal.selection.curves._MOST_COPIED", 0)
+    monkeypatch.setattr("lineal.selection.learning._MOST_COPIED", 0)
     assert_allclose(copied.heldout, learning_curve(study).heldout, rtol=1e-4)
     assert_allclose(copied.train, learning_curve(study).train, rtol=1e-4)
 

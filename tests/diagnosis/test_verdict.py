@@ -8,10 +8,9 @@ import pytest
 from sklearn.preprocessing import PolynomialFeatures, minmax_scale
 
 import lineal
-from benchmarks.simulations import CASES, after_a_fit, simulate, verdicts
+from benchmarks.simulations import CASES, LARGE_CASES, after_a_fit, diagnose, simulate, verdicts
 from lineal.data import Dataset
 from lineal.selection.curves import Study
-from lineal.selection.diagnosis import diagnose
 from lineal.solvers import Settings
 
 
@@ -54,3 +53,26 @@ def test_a_sample_finds_curvature_in_a_rare_class_of_sorted_rows():
     order = np.argsort(y)
     data = Dataset.from_arrays(X[order], y[order], fold=np.arange(len(X)) % 5)
     assert after_a_fit(Study(data, Settings("binomial"), 0.0)).advice.degree == 2
+
+
+def test_separated_folds_learn_nothing_from_their_heldout_rows():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(80, 50)), random.integers(2, size=80)
+    found = lineal.diagnose(lineal.LogisticRegression(C=np.inf), X, y)
+    assert found.verdict == "overfit" and found.heldout > found.baseline
+
+
+@pytest.mark.parametrize(
+    ("kind", "case"), [("underfit", "one parabola of many"), ("good", "the true line")]
+)
+def test_rivals_that_are_tuned_on_one_split_are_judged_rightly(kind, case):
+    assert diagnose(simulate("binomial", 0, *LARGE_CASES[kind][case])).verdict == kind
+
+
+def test_a_category_of_many_levels_does_not_hide_a_curve():
+    random = np.random.default_rng(0)
+    x, shop = random.normal(size=12_000), np.arange(12_000) % 2_100
+    table = pl.DataFrame({"x": x, "shop": shop, "y": x**2 + random.logistic(size=len(x)) > 1})
+    model = lineal.fit(table, "y", categorical="shop", alpha=0.01)
+    assert model.content.recipe.width > 2_000
+    assert model.describe()["verdict"] == "underfit" and model.diagnose(table).advice.degree == 2

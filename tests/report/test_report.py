@@ -15,13 +15,13 @@ from lineal.cli import main
 from lineal.report import figures, page
 from lineal.report.effects import effects_of
 from lineal.report.unseen import unseen_predictions
-from lineal.tables.diagnosis import judged_study
+from lineal.tables.diagnosis import inquiry_of
 
 FEATURES = ["a", "b", "city"]
 
 
 def unseen(model, rows):
-    return unseen_predictions(model.content, judged_study(model.content, rows)[1])
+    return unseen_predictions(model.content, inquiry_of(model.content, rows)[0].study)
 
 
 def text_of(path):

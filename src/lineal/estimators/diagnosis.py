@@ -17,9 +17,8 @@ from lineal.estimators.regression import ElasticNet, Sparsifying
 from lineal.estimators.search import Searching
 from lineal.estimators.sgd_base import StochasticEstimator
 from lineal.estimators.splits import make_splits
-from lineal.selection import diagnosis
 from lineal.selection.curves import Study
-from lineal.selection.diagnosis import Diagnosis
+from lineal.selection.diagnosis import Diagnosis, Inquiry
 
 MAX_FOLDS = 50
 _CARRIED = {"fit_intercept": True, "degree": 1, "interaction_only": False, "standardize": False}
@@ -57,15 +56,13 @@ def diagnose(
     >>> found.verdict, found.command
     ('underfit', 'RidgeCV(degree=2, standardize=True)')
     """
-    study, trial = study_of(estimator, X, y, sample_weight, offset, cv, groups, seed)
-    name = "C" if study.settings.loss.categorical else "alpha"
+    inquiry, trial = inquiry_of(estimator, X, y, sample_weight, offset, cv, groups, seed)
     with trial._threads():
-        unit = total_weight(study.data) if study.summed else 1.0
-        found = diagnosis.diagnose(study, unit=unit, name=name)
-    return replace(found, command=_command(trial, study, found))
+        found = inquiry.diagnosis()
+    return replace(found, command=_command(trial, inquiry.study, found))
 
 
-def study_of(
+def inquiry_of(
     estimator: Any,
     X: Any,
     y: Any,
@@ -74,7 +71,7 @@ def study_of(
     cv: Any = 5,
     groups: Any = None,
     seed: int = 0,
-) -> tuple[Study, ExactEstimator]:
+) -> tuple[Inquiry, ExactEstimator]:
     """The estimator's objective on folds of these rows, and an estimator that has read them."""
     if isinstance(estimator, StochasticEstimator):
         estimator = _exact_twin(estimator, y, sample_weight)
@@ -91,7 +88,7 @@ def study_of(
         trial.fit(X, y, sample_weight, offset=offset)
     sample = trial._sample(X, y, sample_weight, offset, reset=not searching)
     data, classes = sample.data, vars(trial).get("classes_")
-    settings, alpha = trial._objective(total_weight(data))
+    settings, alpha = trial._objective(weight := total_weight(data))
     if len(np.unique(alpha)) > 1:
         raise InputError("each target has an alpha of its own; diagnose one target at a time")
     splits = []
@@ -110,7 +107,9 @@ def study_of(
             raise InputError("cv's splits overlap in too many ways; use at most 50 plain folds")
         data, splits = found.data, found.masks
     summed = not isinstance(trial, Sparsifying)
-    return Study(data, settings, float(np.ravel(alpha)[0]), splits, summed, trial._fitter), trial
+    study = Study(data, settings, float(np.ravel(alpha)[0]), splits, summed, trial._fitter)
+    name = "C" if settings.loss.categorical else "alpha"
+    return Inquiry(study, unit=weight if summed else 1.0, name=name), trial
 
 
 def _exact_twin(stochastic: Any, y: Any, sample_weight: Any) -> ExactEstimator:

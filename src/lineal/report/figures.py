@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 
 from lineal.report import curves, errors, shapes
 from lineal.report.predictions import Predictions
-from lineal.report.style import COLOURS, PageFigure, add_panel
+from lineal.report.style import COLOURS, PageFigure, add_panel, layout
 from lineal.report.subjects import TableSubject
 from lineal.selection.diagnosis import Diagnosis
 from lineal.tables.model_file import ModelFile
@@ -45,11 +45,12 @@ def _embedded(count: int, small: bool, draw: Callable[[list[Axes]], object]) -> 
     with _DRAWING, mpl.style.context(style), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         size = _SMALL if small else _WIDE
-        figures = [PageFigure(size, layout="constrained") for _ in range(count)]
+        figures = [PageFigure(size) for _ in range(count)]
         draw([add_panel(figure, 1, 1, 1) for figure in figures])
         files = [io.BytesIO() for _ in figures]
         blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
         for figure, file in zip(figures, files, strict=True):
+            layout().execute(figure)  # As the figure's own, it would cause a trial drawing.
             figure.savefig(file, format="svg", dpi=200, metadata=blank)
     return [f"data:image/svg+xml;base64,{base64.b64encode(f.getvalue()).decode()}" for f in files]
 

@@ -38,10 +38,11 @@ def write_report(
     found, here, with_rows = None, None, {}
     if source is not None:
         from lineal.report.unseen import unseen_predictions
-        from lineal.tables.diagnosis import judged_study
+        from lineal.tables.diagnosis import inquiry_of, judged
 
-        found, study, files = judged_study(content, source, **reading)
-        unseen = unseen_predictions(content, study)
+        inquiry, files = inquiry_of(content, source, **reading)
+        found = judged(content, inquiry, files, reading)
+        unseen = unseen_predictions(content, inquiry.study)
         here, words = unseen.scores, (found.headline, found.next_step, found.command)
         with_rows = {
             "verdict": facts.Verdict(found.verdict, *words, found.evidence),

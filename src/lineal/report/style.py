@@ -12,6 +12,7 @@ from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import TightLayoutEngine
 from matplotlib.text import Text
 from matplotlib.ticker import Formatter, LogLocator, NullLocator
 
@@ -28,13 +29,18 @@ class PageFigure(Figure):
     """A figure whose text a browser will draw, with the fonts of the reader's machine."""
 
 
+def layout() -> TightLayoutEngine:
+    """It measures the labels once; the constrained layout does so twice, which is slow."""
+    return TightLayoutEngine(pad=0.6)
+
+
 def new_axes(count: int = 1, size: tuple[float, float] = PANEL, across: int = 2) -> list[Axes]:
     """Panels on a new figure. It needs no display, but shows in a notebook or by ``plt.show``."""
     across, down = min(count, across), -(-count // across)
     create: Any = Figure
     if sys.modules.keys() & {"matplotlib.pyplot", "ipykernel"}:
         from matplotlib.pyplot import figure as create
-    figure = create(figsize=(size[0] * across, size[1] * down), dpi=120, layout="constrained")
+    figure = create(figsize=(size[0] * across, size[1] * down), dpi=120, layout=layout())
     return [add_panel(figure, down, across, index + 1) for index in range(count)]
 
 
@@ -80,7 +86,9 @@ def legend(axes: Axes, entries: Sequence[tuple[Any, str]], **options: Any) -> No
             "frameon": True,
             "edgecolor": "none",
         }
-        texts = axes.legend(handles, ["-"] * len(names), **usual | options).get_texts()
+        key = axes.legend(handles, ["-"] * len(names), **usual | options)
+        key.set_in_layout("bbox_to_anchor" in options)  # Any other is inside the axes.
+        texts = key.get_texts()
         for text, name in zip(texts, names, strict=True):
             text.set_text(name)
         show_literally(*texts)

@@ -41,9 +41,8 @@ def unseen_predictions(content: ModelFile, study: Study) -> Unseen:
         models = [(saved, study.everything, target)]
         tallies = data.reduce(partial(_tallies, target, saved.intercept, saved.coef))
         scores = summarise(target, [tallies[0]], [tallies[1]])
-    parts = []
-    for fitted, test, own in models:
-        parts += data.reduce(partial(_predict, own, fitted.intercept, fitted.coef, test, share))
+    fits = [(fitted.intercept, fitted.coef, test, own) for fitted, test, own in models]
+    parts = data.reduce(partial(_predict, fits, share))
     actual, predicted, weights = (np.concatenate(side) for side in zip(*parts, strict=True))
     return Unseen(Predictions(outcome_of(target), actual, predicted, weights), scores, share < 1)
 
@@ -92,12 +91,15 @@ def _actual(target: Target, y: Floats) -> Array:
 
 
 def _predict(
-    target: Target, intercept: Floats, coef: Floats, test: Array, share: float, rows: Rows
+    fits: list[tuple[Floats, Floats, Array, Target]], share: float, rows: Rows
 ) -> list[tuple[Array, Floats, Floats]]:
-    tested = np.flatnonzero(test[rows.fold] & (rows.weights > 0))
-    kept = tested[spread_evenly(math.ceil(share * len(tested)), len(tested))]
-    margins = rows.block.times(coef, intercept).T[kept]
-    return [(_actual(target, rows.y[kept]), responses(target, margins), rows.weights[kept])]
+    parts = []
+    for intercept, coef, test, target in fits:
+        tested = np.flatnonzero(test[rows.fold] & (rows.weights > 0))
+        kept = tested[spread_evenly(math.ceil(share * len(tested)), len(tested))]
+        predicted = responses(target, rows.block.times(coef, intercept).T[kept])
+        parts.append((_actual(target, rows.y[kept]), predicted, rows.weights[kept]))
+    return parts
 
 
 def _tallies(target: Target, intercept: Floats, coef: Floats, rows: Rows) -> tuple[Tally, Tally]:

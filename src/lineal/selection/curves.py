@@ -1,4 +1,4 @@
-"""Training and held-out loss as the rows, the penalty or the degree change.
+"""Training and held-out loss as a setting changes, and the curve over the penalty.
 
 Every curve is a set of fits to unions of folds. For least squares, all of a curve's fits and
 losses therefore come from one pass; other losses follow warm-started paths.
@@ -14,7 +14,6 @@ import numpy as np
 
 from lineal.arrays import Array, Floats
 from lineal.data import Dataset, Rows
-from lineal.data.block import read_only
 from lineal.data.caching import cached_property
 from lineal.data.threads import quiet_blas
 from lineal.errors import InputError
@@ -23,10 +22,8 @@ from lineal.selection.cross_validation import CrossValidation, standard_error
 from lineal.selection.folds import Folds, Split
 from lineal.solvers import Fitter, Path, Settings
 
-SHARES = (0.1, 0.2, 0.4, 0.7, 1.0)  # of each training set, for the learning curve
 _TURNED = 1.002
-_MOST_COPIED = 2e7  # entries of X
-_GOLDEN = 0.6180339887498949
+_MOST_FACTORED = 1_000  # sparse columns
 
 
 @dataclass(frozen=True)
@@ -81,7 +78,7 @@ class FoldsOf(Folds):
 
     def __init__(self, study: "Study", data: Dataset) -> None:
         self.kind = study.fitter
-        super().__init__(data, study.settings, 150, study.summed)
+        super().__init__(data, study.settings, 1 if study.goes_singly else 150, study.summed)
 
     def fitter(self, train: Array) -> Fitter:
         if type(found := super().fitter(train)) is not self.kind:
@@ -93,11 +90,11 @@ class FoldsOf(Folds):
 class Losses(NamedTuple):
     heldout: Floats  # (splits, alphas)
     train: Floats
-    paths: list[Path]
+    paths: list[Path]  # one for each split; in full, then one for all the rows
 
     def then(self, more: "Losses") -> "Losses":
-        heldout = np.hstack([self.heldout, more.heldout])
-        return Losses(heldout, np.hstack([self.train, more.train]), more.paths)
+        heldout, train = (np.hstack(pair) for pair in zip(self[:2], more[:2], strict=True))
+        return Losses(heldout, train, [*map(Path.join, zip(self.paths, more.paths, strict=True))])
 
 
 @dataclass
@@ -128,6 +125,13 @@ class Study:
         return usable
 
     @property
+    def goes_singly(self) -> bool:
+        """A ridge needs a new factor for each alpha. On many sparse columns passes cost less, and
+        fits that are asked for one at a time take that route."""
+        is_ridge = not (self.settings.l1_ratio and self.alpha)
+        return is_ridge and self.data.n_columns > _MOST_FACTORED and not self.data.is_dense
+
+    @property
     def everything(self) -> Array:
         return np.ones(self.data.n_folds, bool)
 
@@ -141,44 +145,62 @@ class Study:
         folds.settings, folds.fitters = settings, {}
         return replace(self, settings=settings, known_folds=folds)
 
-    def losses(
-        self, alphas: Floats, with_train: bool = True, after: Sequence[Path] | None = None
-    ) -> Losses:
-        """``after`` has a path for each split, from whose end to start."""
-        folds, (trains, tests) = self.folds, zip(*self.usable, strict=True)
+    def on_rows(self, rows: Rows, **changes: Any) -> "Study":
+        """The same splits and terms on other rows. ``changes`` are to the data set."""
+        new = Dataset.of_rows(rows)
+        data = replace(
+            self.data, executor=new.executor, size=new.size, known_typical=None, **changes
+        )
+        return replace(self, data=data, splits=self.usable, known_folds=None)
+
+    def losses(self, alphas: Floats, full: bool, after: Sequence[Path] | None = None) -> Losses:
+        """In ``full``, with the training losses and the fit to all the rows. ``after`` has a path
+        for each fit, from whose end to start."""
+        trains, tests = zip(*self.usable, strict=True)
         with quiet_blas, np.errstate(all="ignore"):
-            paths = folds.paths(trains, alphas, after)
-            heldout = folds.losses(paths, tests)
-            train = folds.losses(paths, trains) if with_train else np.nan * heldout
-        return Losses(heldout, train, paths)
+            # The fit to all the rows guides the others if it comes last. Without a penalty it must
+            # not: a separated split would stay where it started, knowing its held-out rows.
+            fits, order = [*trains, *[self.everything] * full], 1 if alphas[-1] else -1
+            paths = self.folds.paths(fits[::order], alphas, after and after[::order])[::order]
+            scored = paths[: len(tests)] * (1 + full)
+            losses = self.folds.losses(scored, [*tests, *trains * full])
+        heldout = losses[: len(tests)]
+        return Losses(heldout, losses[len(tests) :] if full else np.nan * heldout, paths)
 
-    def losses_to_the_turn(self, alphas: Floats, least: int, with_train: bool) -> Losses:
-        """The losses at the first ``least`` alphas, and then until the held-out loss turns upwards.
+    def losses_to_the_turn(
+        self,
+        alphas: Floats,
+        least: int,
+        full: bool,
+        after: Sequence[Path] | None = None,
+        flat: float = 0.0,
+    ) -> Losses:
+        """The losses at the first ``least`` alphas, and then until the held-out loss turns upwards,
+        or moves by less than the share ``flat``.
 
-        Past the turn lie the slowest fits, and nothing to learn. From moments they cost nothing.
+        Past the turn lie the slowest fits, and nothing to learn. From moments they cost little.
         """
-        if self.folds.moments is not None:
-            return self.losses(alphas, with_train)
-        found = self.losses(alphas[:least], with_train)
-        for alpha in alphas[least:]:
+        first = len(alphas) if self.folds.moments else 1 if self.goes_singly else least
+        found = self.losses(alphas[:first], full, after)
+        for done, alpha in enumerate(alphas[first:], first):
             means = np.average(found.heldout, axis=0, weights=self.weights)
-            if means[-1] > _TURNED * means.min():
+            if done >= least and (
+                means[-1] > _TURNED * means.min() or abs(means[-1] - means[-2]) < flat * means[-1]
+            ):
                 break
-            found = found.then(self.losses(np.array([alpha]), with_train, found.paths))
+            found = found.then(self.losses(np.array([alpha]), full, found.paths))
         return found
 
-    def path(self, alphas: Floats) -> Path:
-        """The fits to all the rows."""
-        fitter: Fitter = self.folds.fitter(self.everything)
-        return fitter.path(alphas)
+    @cached_property
+    def own(self) -> Losses:
+        """In full, at the study's own alpha."""
+        return self.losses(np.array([self.alpha]), full=True)
 
     def validation(self) -> CrossValidation:
         """The cross-validation of the study's own alpha."""
-        alphas, (trains, tests) = np.array([self.alpha]), zip(*self.usable, strict=True)
-        *paths, whole = self.folds.paths([*trains, self.everything], alphas)
-        losses = self.folds.losses(paths, tests)
-        parts = alphas, losses, self.weights, "min", whole, paths, self.usable, self.folds
-        return CrossValidation(*parts)
+        *paths, whole = self.own.paths
+        parts = self.own.heldout, self.weights, "min", whole, paths, self.usable, self.folds
+        return CrossValidation(np.array([self.alpha]), *parts)
 
     def baseline(self) -> Floats:
         """Each split's held-out loss for a model with no features."""
@@ -206,22 +228,33 @@ def _target_powers(centre: Floats, n_folds: int, rows: Rows) -> Floats:
     return np.moveaxis(np.array(sums), 0, -1)
 
 
-def penalty_curve(study: Study, alphas: Any = 25, with_train: bool = True) -> tuple[Curve, "Study"]:
-    """The losses along falling alphas (a count, or the values), and the study that they are of.
+class Penalties(NamedTuple):
+    curve: Curve
+    study: Study  # that the positive alphas are of
+    path: Path  # at those alphas; if the curve is in full, on all the study's rows
+
+
+def penalty_curve(study: Study, alphas: Any = 25, full: bool = True) -> Penalties:
+    """The losses along falling alphas: a count, or the values.
 
     A model without a penalty is the last point, alpha 0, of a standardised ridge's curve.
     """
-    own, note = study, ""
+    given, note = study, ""
     if study.alpha == 0:
         ridge = replace(study.settings, l1_ratio=0.0, standardize=True, penalty_factor=None)
         study, note = study.with_settings(ridge), "ridge penalty on standardised columns"
-    grid = _grid(study, alphas) if np.ndim(alphas) == 0 else np.asarray(alphas, np.float64)
-    grid = np.unique(np.append(grid[grid > 0], own.alpha))[::-1]
-    least = int((grid > own.alpha).sum()) + 3 if np.ndim(alphas) == 0 and own.alpha else len(grid)
-    found = study.losses_to_the_turn(grid[grid > 0], least, with_train)
-    heldout, train, _ = found if own.alpha else found.then(own.losses(grid[-1:], with_train))
-    grid, current = grid[: heldout.shape[1]], int(np.argmax(grid == own.alpha))
-    return Curve("alpha", grid, heldout, train, study.weights, current, note), study
+    counted = np.ndim(alphas) == 0
+    grid = _grid(study, alphas) if counted else np.asarray(alphas, np.float64)
+    grid = np.unique(np.append(grid[grid > 0], study.alpha))[::-1]
+    current = int(np.argmax(grid == study.alpha))
+    heldout, train, paths = study.losses_to_the_turn(
+        grid[grid > 0], current + 3 if counted else len(grid), full
+    )
+    if study.alpha == 0:
+        own = given.own if full else given.losses(grid[-1:], full)
+        heldout, train = np.hstack([heldout, own.heldout]), np.hstack([train, own.train])
+    curve = Curve("alpha", grid[: heldout.shape[1]], heldout, train, study.weights, current, note)
+    return Penalties(curve, study, paths[-1])
 
 
 def _grid(study: Study, count: int) -> Floats:
@@ -232,68 +265,3 @@ def _grid(study: Study, count: int) -> Floats:
     reach = 10 if study.settings.l1_ratio else 100
     grid = np.geomspace(max(top, alpha), min(bottom, alpha / reach), count)
     return np.asarray(np.delete(grid, np.argmin(np.abs(np.log(grid / alpha)))))
-
-
-def learning_curve(study: Study, shares: Sequence[float] = SHARES) -> Curve:
-    """The losses when each split trains on rising shares of its rows; its test rows stay."""
-    count, classes = len(shares), study.folds.weights.shape[1]
-    view = partial(_cut_folds, np.asarray(shares, np.float64), classes)
-    data = study.data.map(view, n_folds=study.data.n_folds * (count + 1))
-    folds, tests = FoldsOf(study, data), [test for _, test in study.usable]
-    rows = data.reduce(partial(_count_rows, data.n_folds), cost=0)
-    points, after = [], None
-    for size, share in enumerate(shares):
-        used = np.arange(count + 1) <= size
-        trains = [np.outer(train, used).ravel() for train, _ in study.usable]
-        counts = [rows[train].sum() for train in trains]
-        if size < count - 1 and (min(counts) < 2 or any(map(folds.lacks, trains))):
-            continue
-        some, alpha = folds, study.alpha
-        if folds.moments is None and share < 1 and share * data.size.product_cost < _MOST_COPIED:
-            some = FoldsOf(study, _packed(data, np.tile(used, study.data.n_folds)))
-            alpha *= folds.total_weight / some.total_weight if study.summed else 1
-        with quiet_blas, np.errstate(all="ignore"):
-            paths = some.paths(trains, np.array([alpha]), after)
-            losses = study.folds.losses(paths, tests), some.losses(paths, trains)
-        points.append((float(np.mean(counts)), *losses))
-        # A fit to few rows, or to separated classes, would be a worse start than none.
-        near = min(counts) > 20 * data.n_columns and all(path.converged[0] for path in paths)
-        after = paths if near else None
-    x, heldout, train = zip(*points, strict=True)
-    return Curve(
-        "rows", np.array(x), np.hstack(heldout), np.hstack(train), study.weights, len(x) - 1
-    )
-
-
-def _packed(data: Dataset, cells: Array) -> Dataset:
-    """A copy of just these folds' rows, if they are in memory: rows of no weight still get read."""
-    if (rows := data.resident) is None:
-        return data
-    packed = Dataset.of_rows(rows.take(np.flatnonzero(cells[rows.fold])))
-    return replace(data, executor=packed.executor, size=packed.size)
-
-
-def positions(rows: Rows, classes: int) -> Floats:
-    """A number from 0 to 1 for each row. Those under any limit are spread evenly over the rows of
-    each fold and class, however they are sorted, and include the first of each."""
-    assert rows.fold is not None
-    rank = np.arange(len(rows.fold))
-    if classes > 1:
-        cell = rows.fold.astype(np.int64) * classes + rows.y.astype(np.int64)
-        sizes = np.bincount(cell)
-        order = np.argsort(cell.astype(np.min_scalar_type(len(sizes))), kind="stable")
-        rank[order] = rank - np.repeat(sizes.cumsum() - sizes, sizes)
-    turns = rank * _GOLDEN
-    return np.asarray(turns - np.floor(turns))
-
-
-def _cut_folds(shares: Floats, classes: int, rows: Rows) -> Rows:
-    """Cut each fold into a part for each share, and one for the rows beyond the last."""
-    assert rows.fold is not None
-    part = np.searchsorted(shares, positions(rows, classes), side="right")
-    return rows._replace(fold=read_only((rows.fold * (len(shares) + 1) + part).astype(np.int32)))
-
-
-def _count_rows(n_folds: int, rows: Rows) -> Array:
-    assert rows.fold is not None
-    return np.bincount(rows.fold[rows.counted()], minlength=n_folds)

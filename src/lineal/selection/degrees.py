@@ -6,32 +6,30 @@ would lose through its variance even where its curvature is real.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import combinations_with_replacement
 from math import comb
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from lineal.arrays import Array, Floats
-from lineal.data import Block, Dataset, Rows, as_block, as_rows
-from lineal.data.dense import DenseBlock
-from lineal.data.inputs import unexpanded
-from lineal.data.joined import JoinedBlock
-from lineal.data.sparse import SparseBlock
+from lineal.arrays import Floats
+from lineal.data import Dataset, Rows
 from lineal.passes.moments import Moments
-from lineal.selection.curves import Curve, Study, positions
-from lineal.solvers import Fitter, Settings
+from lineal.selection.curves import Curve, Study
+from lineal.selection.samples import Sample, joined
+from lineal.solvers import Fitter, Path, Settings
 from lineal.solvers.newton import Goal
 
-_MOST_SPARSE_INPUTS = 200  # a sparse matrix wider than this is words or levels, not measurements
+_TUNING_ROWS = 200  # held out, beyond the commonest class: enough for one split to choose alpha
 _MOST_DENSE_LEVELS = 100  # so few indicators are quicker as dense columns
+_FLAT = 3e-4  # a weaker penalty that moves the loss by less than this share ends the search
+_STRETCH = 128  # rows
 Term = tuple[int, ...]
 
 
 class Budget(NamedTuple):
     rows: int
-    columns: int  # a model wider than this gets no degree curve
+    columns: int  # a model wider than this gets no degree curve; a category is as one column
     pairs: int  # new terms of degree 2
     others: int  # new products of each higher degree
     powers: int  # columns whose own powers are tried
@@ -46,69 +44,28 @@ class _Rough(Fitter):
         self.goal = Goal(1e-4, vouch=False)
 
 
-class Sample(NamedTuple):
-    """Some rows in memory, with their numeric inputs apart from their indicators."""
+class _Trial(NamedTuple):
+    """Some terms at their best penalty."""
 
-    numbers: Floats
-    indicators: SparseBlock | None
-    rows: Rows  # with the model's own columns
-    whole: bool
+    terms: Sequence[Term]
+    study: Study
+    heldout: Floats
+    paths: list[Path]
 
+    def train(self) -> Floats:
+        with np.errstate(all="ignore"):
+            return self.study.folds.losses(self.paths, [one for one, _ in self.study.usable])[:, 0]
 
-def draw_sample(study: Study, count: int) -> Sample:
-    """About ``count`` rows. Rare classes are kept in greater number, and weighed down to match."""
-    data, by_class = study.data, study.folds.weights.sum(axis=0)
-    whole = data.n_rows <= count
-    roots = np.sqrt(by_class / by_class.sum())
-    rates = (
-        np.ones(len(roots)) if whole else np.minimum(count / data.n_rows / roots / roots.sum(), 1)
-    )
-    pieces = data.reduce(partial(_some_rows, rates), cost=1)
-    numbers, others, *columns = zip(*pieces, strict=True)
-    y, weight, offset, fold = (None if one[0] is None else np.concatenate(one) for one in columns)
-    numeric, indicators = np.vstack(numbers), None
-    if others[0] is not None:
-        indicators = SparseBlock.stack(others)
-    block = _joined(numeric, indicators)
-    if (polynomial := data.polynomial) is not None:
-        inputs = len(polynomial.shift)
-        block = (
-            _joined(polynomial(DenseBlock.of(numeric)).to_array(), indicators)
-            if inputs == numeric.shape[1]
-            else polynomial(block)
-        )
-    return Sample(numeric, indicators, as_rows(block, y, weight, offset, fold), whole)
-
-
-def _joined(numbers: Array, indicators: SparseBlock | None) -> Block:
-    if indicators is not None and not numbers.shape[1]:
-        return indicators
-    dense = as_block(numbers)
-    return dense if indicators is None else JoinedBlock.side_by_side(dense, indicators)
-
-
-def _some_rows(rates: Floats, rows: Rows) -> list[tuple[Any, ...]]:
-    rate = rates[rows.y.astype(np.intp)] if len(rates) > 1 else np.full(len(rows.y), rates[0])
-    chosen = np.flatnonzero((positions(rows, len(rates)) < rate) & (rows.weights > 0))
-    part = rows._replace(block=unexpanded(rows.block)).take(chosen)
-    block, numbers, others = part.block, np.empty((len(chosen), 0)), None
-    if isinstance(block, JoinedBlock) and block.sparse.values is None:  # numbers, then categories
-        numbers, others = block.dense.to_array(), block.sparse
-    elif isinstance(block, DenseBlock) or (
-        block.n_columns <= _MOST_SPARSE_INPUTS and getattr(block, "values", ()) is not None
-    ):
-        numbers = block.to_array()
-    else:
-        others = SparseBlock.of_block(block)
-    weight = part.weights / rate[chosen]
-    return [(np.asarray(numbers, np.float64), others, part.y, weight, part.offset, part.fold)]
-
-
-def on_rows(study: Study, rows: Rows, settings: Settings) -> Study:
-    """The study's splits on other rows or columns."""
-    like = study.data
-    data = replace(Dataset.of_rows(rows), n_folds=like.n_folds, n_targets=like.n_targets)
-    return Study(data, settings, study.alpha, study.usable, fitter=study.fitter)
+    def starts(self, more: int) -> list[Path]:
+        """Its fits, with zeros for so many more terms before the indicators."""
+        return [
+            replace(
+                path,
+                columns=path.columns + more * (path.columns >= len(self.terms)),
+                n_columns=path.n_columns + more,
+            )
+            for path in self.paths
+        ]
 
 
 class Degrees(NamedTuple):
@@ -122,30 +79,34 @@ def degree_curve(
 ) -> Degrees | None:
     """From degree 1 to two past the study's own: an odd function gains nothing from squares.
 
-    Where the budgets allow different terms, a degree gets whichever set does best.
+    Where the budgets allow different terms, a degree gets whichever set does best, and the next
+    degree adds to that set.
     """
     numbers, polynomial = sample.numbers, study.data.polynomial
     own_terms = list(polynomial.terms) if polynomial else [(j,) for j in range(numbers.shape[1])]
     if not own_terms or (polynomial and len(polynomial.shift) != numbers.shape[1]):
         return None
     spread = numbers.std(axis=0)
-    inputs = np.asfortranarray((numbers - numbers.mean(axis=0)) / np.where(spread > 0, spread, 1))
+    inputs = (numbers - numbers.mean(axis=0)) / np.where(spread > 0, spread, 1)
     own, ranked = len(own_terms[-1]), _by_strength(inputs, sample.rows, study.settings)
     share = max(study.folds.weights.shape[1] - 1, 1)  # each further class multiplies the cost
     # A long way down from a high degree, every step is not needed.
     degrees = sorted({*range(1, min(own, 10) + 1), *range(max(own - 1, 1), own + 3)})
-    sets, points, complete = [own_terms] * len(budgets), [], []
+    best: _Trial | None = None
+    points, complete = [], []
     for degree in degrees:
-        if degree > own:
+        sets = [[term for term in own_terms if len(term) <= degree]]
+        if best is not None and degree > own:
             new = (_new_terms(inputs, ranked, degree, budget, share) for budget in budgets)
-            sets = [terms + more for terms, more in zip(sets, new, strict=True)]
-        tried = {
-            used: _tuned(study, sample, inputs, used, budgets[-1].alphas, with_train)
-            for used in dict.fromkeys(tuple(t for t in terms if len(t) <= degree) for terms in sets)
-        }
-        used = min(tried, key=lambda terms: tried[terms][0] @ tried[terms][2])
-        points.append(tried[used])
-        complete.append(degree <= own or len(used) == comb(len(ranked) + degree, degree) - 1)
+            sets = [[*best.terms, *more] for more in new]
+        tried = [
+            _tuned(study, sample, inputs, terms, budgets[-1].alphas, best)
+            for terms in dict.fromkeys(map(tuple, sets))
+        ]
+        best = min(tried, key=lambda one: one.heldout @ one.study.weights)
+        points.append((best.heldout, best.train() if with_train else np.nan * best.heldout))
+        complete.append(degree <= own or len(best.terms) == comb(len(ranked) + degree, degree) - 1)
+    assert best is not None
     notes = ["each degree with its best ridge penalty"]
     notes += [] if sample.whole else [f"on a sample of {len(inputs):,} rows"]
     notes += (
@@ -153,13 +114,13 @@ def degree_curve(
         if all(complete)
         else ["past some degree with the products of the strongest columns only"]
     )
-    heldout, train, weights = zip(*points, strict=True)
+    heldout, train = zip(*points, strict=True)
     curve = Curve(
         "degree",
         np.array(degrees, np.float64),
         np.column_stack(heldout),
         np.column_stack(train),
-        weights[0],
+        best.study.weights,
         degrees.index(own),
         ", ".join(notes),
     )
@@ -194,27 +155,61 @@ def _tuned(
     inputs: Floats,
     terms: Sequence[Term],
     count: int,
-    with_train: bool,
-) -> tuple[Floats, Floats, Floats]:
-    """The held-out and training losses, and the splits' weights, at the terms' best penalty."""
-    columns = np.empty((len(terms), len(inputs)))
-    for column, (first, *others) in zip(columns, terms, strict=True):
-        column[:] = inputs[:, first]
-        for other in others:
-            column *= inputs[:, other]
+    before: _Trial | None,
+) -> _Trial:
+    """``before`` has the first of these terms; its fits are the starts."""
     indicators = sample.indicators
-    if indicators is not None and indicators.n_columns <= _MOST_DENSE_LEVELS:
-        columns, indicators = np.vstack([columns, indicators.to_array().T]), None
-    block = _joined(np.ascontiguousarray(columns.T), indicators)
+    dense = indicators is not None and indicators.n_columns <= _MOST_DENSE_LEVELS
+    levels = indicators.to_array() if indicators and dense else np.empty((len(inputs), 0))
+    block = joined(_products(inputs, terms, levels), None if dense else indicators)
     scaled = np.arange(block.n_columns) < len(terms)
-    settings = Settings(study.settings.family, 0.0, standardize=True, scaled=scaled)
-    trial = replace(on_rows(study, sample.rows._replace(block=block), settings), fitter=_Rough)
+    trial = replace(
+        study.on_rows(sample.rows._replace(block=block), polynomial=None, names=None),
+        settings=Settings(study.settings.family, 0.0, standardize=True, scaled=scaled),
+        summed=False,
+        fitter=_Rough,
+    )
     # As a multiple of one row's weight. Few rows need the strong end, and little noise the weak.
-    if settings.loss.categorical:
-        alphas = np.geomspace(100, 0.01, count)
+    if trial.settings.loss.categorical:
+        alphas = np.geomspace(100, 0.01, count) / len(inputs)
     else:
-        alphas = np.geomspace(10 * block.n_columns, 1e-4, 3 * count)
-    heldout, train, _ = trial.losses_to_the_turn(alphas / len(inputs), 2, with_train)
-    mean = np.average(heldout, axis=0, weights=trial.weights)
-    best = int(np.argmin(np.nan_to_num(mean, nan=np.inf)))
-    return heldout[:, best], train[:, best], trial.weights
+        alphas = np.geomspace(10 * block.n_columns, 1e-4, 3 * count) / len(inputs)
+    starts = None
+    if before is not None and all(path.converged[0] for path in before.paths):
+        starts = before.starts(len(terms) - len(before.terms))
+    tuner = trial
+    if _informative_rows(sample.rows, trial) >= _TUNING_ROWS:
+        tuner = replace(trial, splits=trial.usable[-1:], known_folds=trial.folds)
+    after = starts and starts[-len(tuner.usable) :]
+    heldout, _, paths = tuner.losses_to_the_turn(alphas, 2, False, after, flat=_FLAT)
+    mean = np.average(heldout, axis=0, weights=tuner.weights)
+    best = np.argmin(np.nan_to_num(mean, nan=np.inf), keepdims=True)
+    heldout, paths = heldout[:, best], [path.take(best) for path in paths]
+    if others := trial.usable[: -len(tuner.usable)]:
+        rest = replace(tuner, splits=others).losses(alphas[best], False, starts)
+        heldout, paths = np.vstack([rest.heldout, heldout]), rest.paths + paths
+    return _Trial(terms, trial, heldout[:, 0], paths)
+
+
+def _informative_rows(rows: Rows, study: Study) -> int:
+    """The last split's held-out rows; for classes, those outside the commonest."""
+    y = rows.y[study.usable[-1][1][rows.fold]]
+    commonest = np.bincount(y.astype(np.intp)).max() if study.settings.loss.categorical else 0
+    return int(len(y) - commonest)
+
+
+def _products(inputs: Floats, terms: Sequence[Term], levels: Floats) -> Floats:
+    """The terms and then the levels, in rows. They are built a stretch at a time, in cache."""
+    columns = np.empty((len(inputs), len(terms) + levels.shape[1]))
+    columns[:, len(terms) :] = levels
+    longest = max(map(len, terms))
+    # Shorter terms are padded with the last factor, which is 1.
+    first, *others = np.array([term + (-1,) * (longest - len(term)) for term in terms]).T
+    for top in range(0, len(inputs), _STRETCH):
+        some = inputs[top : top + _STRETCH].T
+        factors = np.vstack([some, np.ones(some.shape[1])])
+        product = factors[first]
+        for other in others:
+            product *= factors[other]
+        columns[top : top + _STRETCH, : len(terms)] = product.T
+    return columns

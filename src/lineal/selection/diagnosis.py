@@ -6,14 +6,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lineal.arrays import Array, Floats
+from lineal.data.caching import cached_property
 from lineal.selection.cross_validation import CrossValidation, standard_error
-from lineal.selection.curves import Curve, Study, learning_curve, penalty_curve
-from lineal.selection.degrees import Budget, degree_curve, draw_sample, on_rows
+from lineal.selection.curves import Curve, Penalties, Study, penalty_curve
+from lineal.selection.degrees import Budget, Degrees, degree_curve
+from lineal.selection.learning import learning_curve
+from lineal.selection.samples import draw_sample
 from lineal.selection.verdict import Advice, Evidence, Verdict, judge
 from lineal.solvers import Path
 
 THOROUGH = Budget(rows=30_000, columns=2_000, pairs=500, others=220, powers=200, alphas=5)
 QUICK = Budget(rows=5_000, columns=500, pairs=140, others=20, powers=60, alphas=3)
+# With so many rows for each coefficient, more would lower a loss by about half a percent.
+_PENALTY_ROWS, _ROWS_A_COEFFICIENT = 50_000, 100
+_MOST_SAMPLED = 5e7  # entries of X
 
 
 class CoefficientPath(NamedTuple):
@@ -65,34 +71,90 @@ class Diagnosis:
         }
 
 
-def diagnose(
-    study: Study, expandable: bool = True, unit: float = 1.0, name: str = "alpha"
-) -> Diagnosis:
-    """The verdict with all its curves. ``expandable`` is False where no degree can be chosen.
+@dataclass
+class Inquiry:
+    """A diagnosis under way. It has a Diagnosis's curves, and fits each when first asked for it."""
 
-    The penalty is reported as ``alpha * unit``; or, if its ``name`` is C, as one over that.
-    """
-    penalty, penalised = penalty_curve(study, 25 if study.folds.moments else 15)
-    path = penalised.path(penalty.x[penalty.x > 0])
-    own = path.take(np.array([penalty.current])) if study.alpha else study.path(np.zeros(1))
-    with np.errstate(divide="ignore"):
-        x = 1 / (penalty.x * unit) if name == "C" else penalty.x * unit
-    penalty, degrees = replace(penalty, label=name, x=x), None
-    if expandable and study.data.n_columns <= THOROUGH.columns:
-        sample = draw_sample(study, _sample_size(study, THOROUGH))
-        degrees = degree_curve(study, sample, [QUICK, THOROUGH])
-    evidence = _evidence(study, own, penalty.heldout_losses[:, penalty.current])
-    evidence = replace(evidence, penalty=penalty, degrees=degrees, learning=learning_curve(study))
-    names = study.data.column_names()
-    variances = penalised.folds.fitter(study.everything).problem.spread[1]
-    coefficients = CoefficientPath(
-        x[: len(path.alphas)],
-        path.columns,
-        [names[j] for j in path.columns],
-        path.packed,
-        np.sqrt(variances[path.columns]),
-    )
-    return replace(_concluded(evidence), penalty=penalty, path=coefficients)
+    study: Study
+    expandable: bool = True  # False where no degree can be chosen
+    unit: float = 1.0  # the penalty is reported as alpha * unit; if its name is C, as one over that
+    name: str = "alpha"
+    of: str = ""  # follows the metric's name
+
+    @property
+    def metric(self) -> str:
+        return _metric(self.study) + self.of
+
+    @cached_property
+    def learning(self) -> Curve:
+        return learning_curve(self.study)
+
+    @cached_property
+    def _penalised(self) -> tuple[Study, bool]:
+        """The rows on which to try penalties, and whether they are all the rows.
+
+        Without moments every fit takes passes, which a tall table spends on a resident sample.
+        """
+        study, data = self.study, self.study.data
+        if study.folds.moments is not None:
+            return study, True
+        coefficients = data.n_columns * max(study.folds.weights.shape[1] - 1, 1)
+        count = max(_PENALTY_ROWS, _ROWS_A_COEFFICIENT * coefficients)
+        count = count if data.n_rows > 1.5 * count else data.n_rows
+        is_large = count * data.size.product_cost / data.n_rows > _MOST_SAMPLED
+        if is_large or (data.in_memory and count == data.n_rows):
+            return study, True
+        sample = draw_sample(study, count)
+        return study.on_rows(sample.rows), sample.whole
+
+    @cached_property
+    def _penalties(self) -> Penalties:
+        return penalty_curve(self._penalised[0], 25 if self.study.folds.moments else 15)
+
+    @cached_property
+    def penalty(self) -> Curve:
+        curve, (study, whole) = self._penalties.curve, self._penalised
+        with np.errstate(divide="ignore"):
+            x = 1 / (curve.x * self.unit) if self.name == "C" else curve.x * self.unit
+        notes = [curve.note, "" if whole else f"on a sample of {study.data.n_rows:,} rows"]
+        return replace(curve, label=self.name, x=x, note=", ".join(filter(None, notes)))
+
+    @cached_property
+    def path(self) -> CoefficientPath:
+        _, study, path = self._penalties
+        names = study.data.column_names()
+        variances = study.folds.fitter(study.everything).problem.spread[1]
+        return CoefficientPath(
+            self.penalty.x[: len(path.alphas)],
+            path.columns,
+            [names[j] for j in path.columns],
+            path.packed,
+            np.sqrt(variances[path.columns]),
+        )
+
+    @cached_property
+    def _degrees(self) -> Degrees | None:
+        if not (self.expandable and _is_narrow(self.study, THOROUGH)):
+            return None
+        sample = draw_sample(self.study, _sample_size(self.study, THOROUGH))
+        return degree_curve(self.study, sample, [QUICK, THOROUGH])
+
+    @property
+    def degree(self) -> Curve | None:
+        return self._degrees and self._degrees.curve
+
+    def diagnosis(self) -> Diagnosis:
+        """The verdict with all its curves."""
+        own = self.study.own
+        evidence = replace(
+            _evidence(self.study, own.paths[-1], own.heldout[:, 0]),
+            metric=self.metric,
+            penalty=self.penalty,
+            penalty_is_whole=self._penalised[1],
+            degrees=self._degrees,
+            learning=self.learning,
+        )
+        return replace(_concluded(evidence), penalty=self.penalty, path=self.path)
 
 
 def quick_diagnosis(cv: CrossValidation, expandable: bool = True) -> Diagnosis:
@@ -101,29 +163,38 @@ def quick_diagnosis(cv: CrossValidation, expandable: bool = True) -> Diagnosis:
     study = Study(folds.data, folds.settings, alpha, cv.splits, known_folds=folds)
     study.fitter = type(folds.fitter(study.everything))
     evidence = _evidence(study, cv.path.take(np.array([cv.best])), cv.losses[:, cv.best])
-    narrow = study.data.n_columns <= QUICK.columns
-    sample = draw_sample(study, _sample_size(study, QUICK)) if narrow else None
+    sample = draw_sample(study, _sample_size(study, QUICK)) if _is_narrow(study, QUICK) else None
     if len(cv.alphas) > 1:
         penalty = Curve("alpha", cv.alphas, cv.losses, np.nan * cv.losses, cv.weights, cv.best)
     else:
         free = sample is None or sample.whole or folds.moments is not None
-        tried = study if free or sample is None else on_rows(study, sample.rows, study.settings)
-        penalty = penalty_curve(tried, 8, with_train=False)[0]
+        free |= study.data.n_columns > QUICK.columns  # too few rows for each level
+        tried = study if free or sample is None else study.on_rows(sample.rows)
+        penalty = penalty_curve(tried, 8, full=False).curve
         evidence = replace(evidence, penalty_is_whole=free)
     degrees = degree_curve(study, sample, [QUICK], False) if sample and expandable else None
     return replace(_concluded(replace(evidence, penalty=penalty, degrees=degrees)), degree=None)
 
 
+def _is_narrow(study: Study, budget: Budget) -> bool:
+    size = study.data.size
+    return min(size.n_columns, size.product_cost / size.n_rows) <= budget.columns
+
+
 def _sample_size(study: Study, budget: Budget) -> int:
-    """Least squares costs so little that it can have more rows."""
-    return budget.rows * (1 if study.settings.loss.categorical else 3)
+    """Least squares from moments costs so little that it can have more rows."""
+    return budget.rows * (1 if study.settings.loss.categorical or study.goes_singly else 3)
 
 
 def _evidence(study: Study, own: Path, heldout: Floats) -> Evidence:
     with np.errstate(all="ignore"):
         train = float(study.folds.losses([own], [study.everything])[0, 0])
-    metric = "log loss" if study.settings.loss.categorical else "mean squared error"
-    return Evidence(metric, study.data.n_rows, train, heldout, study.baseline(), study.weights)
+    rows, baseline = study.data.n_rows, study.baseline()
+    return Evidence(_metric(study), rows, train, heldout, baseline, study.weights)
+
+
+def _metric(study: Study) -> str:
+    return "log loss" if study.settings.loss.categorical else "mean squared error"
 
 
 def _concluded(evidence: Evidence) -> Diagnosis:

@@ -96,6 +96,7 @@ def _best(curve: Curve, among: range) -> int:
 
 def _penalty_rivals(curve: Curve, baseline: float) -> list[Rival]:
     rivals, own = [], curve.heldout_losses[:, curve.current]
+    is_penalised = 0 < curve.x[curve.current] < np.inf
     for among, word in [
         (range(curve.current), "stronger"),
         (range(curve.current + 1, len(curve.x)), "weaker"),
@@ -103,7 +104,7 @@ def _penalty_rivals(curve: Curve, baseline: float) -> list[Rival]:
         if not among:
             continue
         best = _best(curve, among)
-        value, kind = float(f"{curve.x[best]:.3g}"), "ridge" if curve.note else word
+        value, kind = float(f"{curve.x[best]:.3g}"), word if is_penalised else "ridge"
         name = f"a {kind} penalty ({curve.label} {value:g})"
         gain = _gain(own, curve.heldout_losses[:, best], curve.weights, baseline)
         advice = Advice("penalty", f"Use {name}, or let cross-validation choose one.", value)
@@ -217,7 +218,11 @@ def _sentences(
         side = "Simpler" if one.simpler else "Richer"
         further = one.advice.action == "degree" and not one.simpler
         against = ", against the best penalty at the present degree or below" if further else ""
-        sentences.append(f"{side}: {one.name} {one.gain}{against}.")
+        whole = evidence.penalty_is_whole
+        if evidence.degrees and one.advice.action == "degree":
+            whole = evidence.degrees.whole
+        where = "" if whole else "on a sample of the rows, "
+        sentences.append(f"{side}: {where}{one.name} {one.gain}{against}.")
     if evidence.degrees is None:
         sentences.append("No other degree was tried: numeric columns are absent, or too many.")
     return sentences

@@ -5,7 +5,7 @@ from typing import Any
 
 from lineal.inference.firth import FirthFitter
 from lineal.selection.curves import Study
-from lineal.selection.diagnosis import Diagnosis, diagnose
+from lineal.selection.diagnosis import Diagnosis, Inquiry
 from lineal.solvers import Fitter
 from lineal.tables.advice import judgement
 from lineal.tables.commands import fit_command
@@ -15,21 +15,27 @@ from lineal.tables.model_file import ModelFile
 
 def diagnose_model(content: ModelFile, source: Any, **reading: str | None) -> Diagnosis:
     """Refit the model's settings to parts of ``source``, and judge them."""
-    return judged_study(content, source, **reading)[0]
+    return judged(content, *inquiry_of(content, source, **reading), reading)
 
 
-def judged_study(
-    content: ModelFile, source: Any, **reading: str | None
-) -> tuple[Diagnosis, Study, list[str]]:
-    """The diagnosis, with the rows and folds behind it and the files that they came from."""
-    problem, training = problem_of(content, source, **reading), content.training
+def inquiry_of(content: ModelFile, source: Any, **reading: str | None) -> tuple[Inquiry, list[str]]:
+    """The model's settings on the rows and folds of ``source``; and the files that were read."""
+    problem, training, target = (
+        problem_of(content, source, **reading),
+        content.training,
+        content.target,
+    )
     fitter = FirthFitter if training.options.get("firth") else Fitter
     study = Study(problem.data, problem.settings, training.alpha, problem.splits, fitter=fitter)
-    examples = problem.labelled.examples
-    found = diagnose(study, expandable=examples.sparse is None)
-    judged, files = judgement(content, found), [str(file) for file in examples.files]
-    command = judged.changes and fit_command(training, judged.changes | reading, files)
-    metric = found.metric + (f" of log {content.target.column}" if content.target.log else "")
-    evidence = [sentence.replace(found.metric, metric, 1) for sentence in found.evidence]
-    words = {"next_step": judged.next_step, "command": command or None, "metric": metric}
-    return replace(found, evidence=evidence, **words), study, files  # type: ignore[arg-type]
+    examples, of = problem.labelled.examples, f" of log {target.column}" * target.log
+    return Inquiry(study, examples.sparse is None, of=of), [str(file) for file in examples.files]
+
+
+def judged(
+    content: ModelFile, inquiry: Inquiry, files: list[str], reading: dict[str, str | None]
+) -> Diagnosis:
+    """The diagnosis, with its next step as a command."""
+    found = inquiry.diagnosis()
+    advice = judgement(content, found)
+    command = advice.changes and fit_command(content.training, advice.changes | reading, files)
+    return replace(found, next_step=advice.next_step, command=command or None)
