@@ -20,6 +20,7 @@ class Block(ABC):
 
     n_rows: int
     n_columns: int
+    is_stored = True  # as opposed to computed when needed
 
     @property
     @abstractmethod

@@ -45,6 +45,11 @@ class DenseBlock(Block):
         return self.memory, self.start, self.row_stride, self.column_stride
 
     @property
+    def line_stride(self) -> int:
+        """From one contiguous line, a row or a column, to the next."""
+        return self.row_stride if self.column_stride == 1 else self.column_stride
+
+    @property
     def product_cost(self) -> float:
         return self.n_rows * self.n_columns
 
@@ -98,22 +103,23 @@ class DenseBlock(Block):
         return starts, None, np.asarray(self.to_array(), np.float64).ravel("F")
 
     def times(self, vectors: Floats, constants: Floats | None = None) -> Floats:
-        vectors = contiguous(vectors, self.n_columns)
         out = filled(constants, len(vectors), self.n_rows)
-        if self.column_stride == 1:
-            dense.line_dots(self.memory, self.start, self.row_stride, vectors, out)
-        else:
-            dense.line_sums(self.memory, self.start, self.column_stride, vectors, out)
+        self._multiply(contiguous(vectors, self.n_columns), out, self.column_stride == 1)
         return out
 
     def transposed_times(self, vectors: Floats) -> Floats:
-        vectors = contiguous(vectors, self.n_rows)
         out = np.zeros((len(vectors), self.n_columns))
-        if self.column_stride == 1:
-            dense.line_sums(self.memory, self.start, self.row_stride, vectors, out)
-        else:
-            dense.line_dots(self.memory, self.start, self.column_stride, vectors, out)
+        self._multiply(contiguous(vectors, self.n_rows), out, self.column_stride != 1)
         return out
+
+    def _multiply(self, vectors: Floats, out: Floats, along_lines: bool) -> None:
+        stride, in_cache = self.line_stride, self.n_rows * self.n_columns < 50_000
+        if along_lines:
+            ahead = 0 if in_cache else dense.dots_lead(stride, vectors.shape[1])
+            dense.line_dots(self.memory, self.start, stride, vectors, out, ahead)
+        else:
+            ahead = dense.sums_lead(stride, out.shape[1])
+            dense.line_sums(self.memory, self.start, stride, vectors, out, ahead)
 
     def gram(
         self,

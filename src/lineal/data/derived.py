@@ -24,6 +24,8 @@ class Derivation(Protocol):
 
 
 class DerivedBlock(Block):
+    is_stored = False
+
     def __init__(self, source: Block, derivation: Derivation) -> None:
         self.source, self.derivation = source, derivation
         self.n_rows, self.n_columns = source.n_rows, derivation.n_columns

@@ -15,16 +15,17 @@ class JoinedBlock(Block):
     def __init__(self, dense: Block, sparse: SparseBlock, places: tuple[Array, Array]) -> None:
         self.dense, self.sparse, self.places = dense, sparse, places
         self.n_rows, self.n_columns = dense.n_rows, dense.n_columns + sparse.n_columns
+        self.is_stored = dense.is_stored
 
     @classmethod
     def side_by_side(cls, dense: Block, sparse: SparseBlock) -> "JoinedBlock":
         left = np.arange(dense.n_columns)
         return cls(dense, sparse, (left, len(left) + np.arange(sparse.n_columns)))
 
-    def _split(self, values: Array) -> tuple[Array, Array]:
+    def split(self, values: Array) -> tuple[Array, Array]:
         return values.take(self.places[0], axis=-1), values.take(self.places[1], axis=-1)
 
-    def _join(self, left: Array, right: Array) -> Floats:
+    def join(self, left: Array, right: Array) -> Floats:
         out = np.empty((*left.shape[:-1], self.n_columns))
         out[..., self.places[0]], out[..., self.places[1]] = left, right
         return out
@@ -52,7 +53,7 @@ class JoinedBlock(Block):
 
     def columns(self, chosen: Array) -> "JoinedBlock":
         is_dense = np.isin(chosen, self.places[0])
-        within = self._join(*(np.arange(len(part)) for part in self.places)).astype(int)[chosen]
+        within = self.join(*(np.arange(len(part)) for part in self.places)).astype(int)[chosen]
         return JoinedBlock(
             self.dense.columns(within[is_dense]),
             self.sparse.columns(within[~is_dense]),
@@ -60,7 +61,7 @@ class JoinedBlock(Block):
         )
 
     def to_array(self) -> Array:
-        return self._join(self.dense.to_array(), self.sparse.to_array())
+        return self.join(self.dense.to_array(), self.sparse.to_array())
 
     def to_csc(self) -> Any:
         from scipy.sparse import hstack
@@ -69,13 +70,13 @@ class JoinedBlock(Block):
         return both[:, np.argsort(np.concatenate(self.places))]
 
     def times(self, vectors: Floats, constants: Floats | None = None) -> Floats:
-        left, right = self._split(vectors)
+        left, right = self.split(vectors)
         out = self.dense.times(left, constants)
         out += self.sparse.times(right)
         return out
 
     def transposed_times(self, vectors: Floats) -> Floats:
-        return self._join(
+        return self.join(
             self.dense.transposed_times(vectors), self.sparse.transposed_times(vectors)
         )
 
@@ -88,7 +89,7 @@ class JoinedBlock(Block):
         first: int = 0,
         scale: Floats | None = None,
     ) -> Floats:
-        near, rest = self._split(centre)
+        near, rest = self.split(centre)
         d, size = len(near), self.n_columns + len(extra)
         dense = self.dense.gram(rows, weights, near, extra)
         sparse = self.sparse.gram(rows, weights, rest, extra)
@@ -108,20 +109,20 @@ class JoinedBlock(Block):
         return out[first:] if (np.diff(order) > 0).all() else out[order[first:]].take(order, axis=1)
 
     def row_gram(self, centre: Floats, weights: Floats) -> Floats:
-        left, right = zip(self._split(centre), self._split(weights), strict=True)
+        left, right = zip(self.split(centre), self.split(weights), strict=True)
         return self.dense.row_gram(*left) + self.sparse.row_gram(*right)
 
     def moments(self, weights: Floats, centre: Floats) -> Floats:
-        left, right = self._split(centre)
-        return self._join(self.dense.moments(weights, left), self.sparse.moments(weights, right))
+        left, right = self.split(centre)
+        return self.join(self.dense.moments(weights, left), self.sparse.moments(weights, right))
 
     def typical(self, rows: Array) -> Typical:
-        return Typical(*map(self._join, self.dense.typical(rows), self.sparse.typical(rows)))
+        return Typical(*map(self.join, self.dense.typical(rows), self.sparse.typical(rows)))
 
     def materialise(self) -> "JoinedBlock":
         return JoinedBlock(self.dense.materialise(), self.sparse, self.places)
 
     def subtract(self, centre: Floats) -> tuple["JoinedBlock", Floats]:
-        left, right = self._split(centre)
+        left, right = self.split(centre)
         dense, left = self.dense.subtract(left)
-        return JoinedBlock(dense, self.sparse, self.places), self._join(left, right)
+        return JoinedBlock(dense, self.sparse, self.places), self.join(left, right)

@@ -66,7 +66,7 @@ class SparseBlock(Block):
         return self.indices[own], np.asarray(values, np.float64)
 
     @property
-    def _parts(self) -> tuple[Array, Array, Array | None]:
+    def parts(self) -> tuple[Array, Array, Array | None]:
         return self.starts, self.indices, self.values
 
     @property
@@ -112,7 +112,7 @@ class SparseBlock(Block):
             first = int(part.starts[0] - self.starts[0]) + share
             ends = starts[top + 1 : edges[share + 1] + 1]
             count = sparse.keep_columns(
-                *part._parts, renumbered, ends, indices[first:], values[first:]
+                *part.parts, renumbered, ends, indices[first:], values[first:]
             )
             return slice(first, first + count)
 
@@ -142,24 +142,27 @@ class SparseBlock(Block):
         vectors = contiguous(vectors, self.n_columns)
         out = filled(constants, len(vectors), self.n_rows)
         if len(vectors) == 1:
-            sparse.row_dots(*self._parts, vectors[0], out[0])
+            sparse.row_dots(*self.parts, vectors, out)
         else:
-            table = self._table(len(vectors))
-            table[:, : len(vectors)] = vectors.T
-            sparse.row_dots_many(*self._parts, table, out)
+            sparse.row_dots_many(*self.parts, self.as_table(vectors), out)
         return out
 
     def transposed_times(self, vectors: Floats) -> Floats:
         vectors = contiguous(vectors, self.n_rows)
         if len(vectors) == 1:
             out = np.zeros((1, self.n_columns))
-            sparse.row_sums(*self._parts, vectors[0], out[0])
+            sparse.row_sums(*self.parts, vectors, out)
             return out
-        table = self._table(len(vectors))
-        sparse.row_sums_many(*self._parts, vectors, table)
+        table = self.empty_table(len(vectors))
+        sparse.row_sums_many(*self.parts, vectors, table)
         return table.T[: len(vectors)]
 
-    def _table(self, count: int) -> Floats:
+    def as_table(self, vectors: Floats) -> Floats:
+        table = self.empty_table(len(vectors))
+        table[:, : len(vectors)] = vectors.T
+        return table
+
+    def empty_table(self, count: int) -> Floats:
         """Vectors as columns, padded so that one entry of X meets whole vector registers."""
         return aligned_zeros((self.n_columns, -(-count // WIDTH) * WIDTH))
 
@@ -174,7 +177,7 @@ class SparseBlock(Block):
     ) -> Floats:
         p, size = self.n_columns, self.n_columns + len(extra)
         out = np.zeros((size - first, size))
-        sparse.add_pairs(*self._parts, rows, weights, first, out)
+        sparse.add_pairs(*self.parts, rows, weights, first, out)
         if first == 0:
             sparse.fold_over(out, p)
         if first == 0 and len(extra) == 1:
@@ -197,7 +200,7 @@ class SparseBlock(Block):
 
     def moments(self, weights: Floats, centre: Floats) -> Floats:
         raw = np.zeros((self.n_columns, 2))
-        sparse.column_moments(*self._parts, read_only(weights), raw)
+        sparse.column_moments(*self.parts, read_only(weights), raw)
         sums = raw[:, 0] - centre * weights.sum()
         return np.array([sums, raw[:, 1] - centre * (raw[:, 0] + sums)])
 

@@ -30,7 +30,7 @@ class DistinctMoments(NamedTuple):
         memory.flags.writeable = False
         for start, stop, n_heads, first in self.blocks:
             out = moments[first : first + (stop - start) * n_heads].reshape(-1, n_heads)
-            dense.line_dots(memory, 0, n, terms[start:stop], out)
+            dense.line_dots(memory, 0, n, terms[start:stop], out, 0)
 
 
 @lru_cache(maxsize=2)

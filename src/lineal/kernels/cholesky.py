@@ -9,7 +9,7 @@ from numba import uintp
 
 from lineal.arrays import Array, Floats
 from lineal.kernels.compiling import helper, integer, kernel
-from lineal.kernels.simd import DEPTH, WIDTH, combine, dots
+from lineal.kernels.simd import COMBINED, DEPTH, STRIP, WIDTH, combine, dots
 
 BATCH = 48  # coordinates appended for one read of the factor
 
@@ -29,16 +29,16 @@ def _forward(factor: Floats, size: int, work: Floats, count: int, negated: Float
                     value += negated[v, b] * factor[uintp(top + b), i]
                 work[v, i], negated[v, a] = value * inverse, -value * inverse
         rest = top + height
-        if rest < size:
-            for v in range(0, count, DEPTH):
+        for v in range(0, count, COMBINED):
+            for j in range(rest, size, STRIP):
                 combine(
-                    min(DEPTH, count - v),
-                    (factor, top * stride + rest, stride),
+                    min(COMBINED, count - v),
+                    (factor, top * stride + j, stride),
                     (negated, v * WIDTH, WIDTH),
-                    (work, v * span + rest, span),
+                    (work, v * span + j, span),
+                    (factor, rest * stride + j, stride),
                     height,
-                    size - rest,
-                    WIDTH * stride,
+                    size - j,
                 )
 
 
@@ -83,7 +83,6 @@ def append(
                 (corner, v * BATCH + u, BATCH),
                 count - u,
                 size,
-                0,
             )
     for i in range(size):
         for v in range(count):

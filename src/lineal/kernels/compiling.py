@@ -49,6 +49,9 @@ def exact_helper(function: Function) -> Function:
 integer: Callable[[int], int] = cast(Any, np.int64)
 
 
+ANY = None  # in a Link, an argument whose type depends on the data: an array, or None
+
+
 class Link:
     """Lets one kernel call another through its address, given as an integer argument.
 
@@ -61,26 +64,32 @@ class Link:
         self.addresses: dict[Any, int] = {}
 
         def emit(context: Any, builder: Any, call: Any, values: Any) -> Any:
-            kind = context.call_conv.get_function_type(result, argument_types)
+            kinds = tuple(call.args[1])
+            kind = context.call_conv.get_function_type(result, kinds)
             callee = builder.inttoptr(values[0], kind.as_pointer())
             arguments = cgutils.unpack_tuple(builder, values[1])
             status, value = context.call_conv.call_function(
-                builder, callee, result, argument_types, arguments
+                builder, callee, result, kinds, arguments
             )
             with cgutils.if_unlikely(builder, status.is_error):
                 context.call_conv.return_status_propagate(builder, status)
             return value
 
-        signature = result(numba.types.int64, numba.types.Tuple(argument_types))
-        self.call: Callable[..., Any] = intrinsic(lambda _, address, arguments: (signature, emit))
+        def define(_: Any, address: Any, arguments: Any) -> Any:
+            pairs = zip(argument_types, arguments, strict=True)
+            kinds = [given if fixed is ANY else fixed for fixed, given in pairs]
+            return result(numba.types.int64, numba.types.Tuple(kinds)), emit
 
-    def address(self, function: Any) -> int:
-        """Compile a kernel for these argument types, or load it, and find its code."""
-        if function not in self.addresses:
-            function.compile(self.argument_types)
-            code = function.overloads[self.argument_types]
+        self.call: Callable[..., Any] = intrinsic(define)
+
+    def address(self, function: Any, *varying: Any) -> int:
+        """Compile a kernel, or load it, and find its code. Give the arguments that are ANY."""
+        key = (function, *[None if value is None else value.dtype for value in varying])
+        if key not in self.addresses:
+            given = map(numba.typeof, varying)
+            kinds = tuple(next(given) if kind is ANY else kind for kind in self.argument_types)
+            function.compile(kinds)
+            code = function.overloads[kinds]
             assert code.signature.return_type == self.result
-            self.addresses[function] = code.library.get_pointer_to_function(
-                code.fndesc.llvm_func_name
-            )
-        return self.addresses[function]
+            self.addresses[key] = code.library.get_pointer_to_function(code.fndesc.llvm_func_name)
+        return self.addresses[key]

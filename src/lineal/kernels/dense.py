@@ -7,56 +7,70 @@ import numpy as np
 from numba import uintp
 
 from lineal.arrays import Array, Floats
-from lineal.kernels.compiling import helper, kernel
-from lineal.kernels.simd import DEPTH, WIDTH, combine, dots, outer, transpose
+from lineal.kernels.compiling import kernel
+from lineal.kernels.simd import COMBINED, DEPTH, STRIP, WIDTH, combine, dots, dots_ahead, outer, prefetch, transpose
 
 _SEGMENT = 1024  # how much of each line is used at a time, so that the vectors stay in cache
+_SHORT = 400  # lines shorter than this are taken many at a time
 
 
-@helper
-def _lead(stride: int, length: int) -> int:
+def dots_lead(stride: int, length: int) -> int:
     """How far ahead to prefetch: the next block of long lines, or further for short ones."""
     return WIDTH * stride if length > 512 or stride > 4096 else 2 * WIDTH * stride + 512
 
 
+def sums_lead(stride: int, length: int) -> int:
+    return stride * (64 if length < _SHORT else 16)
+
+
 @kernel
-def line_dots(memory: Array, start: int, stride: int, vectors: Floats, out: Floats) -> None:
-    """``out += vectors @ M.T``, where line i of M starts at ``memory[start + i * stride]``."""
+def line_dots(
+    memory: Array, start: int, stride: int, vectors: Floats, out: Floats, ahead: int
+) -> None:
+    """``out += vectors @ M.T``, where line i of M starts at ``memory[start + i * stride]``.
+
+    Meanwhile it prefetches the entries that lie ``ahead`` of those it reads, unless that is 0.
+    """
     count, length = vectors.shape
     lines = out.shape[1]
-    ahead = _lead(stride, length)
     for j in range(0, length, _SEGMENT):
+        span = min(_SEGMENT, length - j)
         for i in range(0, lines, WIDTH):
+            matrix = (memory, start + i * stride + j, stride)
             for v in range(0, count, DEPTH):
-                dots(
-                    min(DEPTH, count - v),
-                    (memory, start + i * stride + j, stride),
-                    (vectors, v * length + j, length),
-                    (out, v * lines + i, lines),
-                    lines - i,
-                    min(_SEGMENT, length - j),
-                    ahead,
-                )
+                given, sums = (vectors, v * length + j, length), (out, v * lines + i, lines)
+                if ahead:
+                    dots_ahead(min(DEPTH, count - v), matrix, given, sums, lines - i, span, ahead)
+                else:
+                    dots(min(DEPTH, count - v), matrix, given, sums, lines - i, span)
 
 
 @kernel
-def line_sums(memory: Array, start: int, stride: int, vectors: Floats, out: Floats) -> None:
-    """``out += vectors @ M``, where line i of M starts at ``memory[start + i * stride]``."""
+def line_sums(
+    memory: Array, start: int, stride: int, vectors: Floats, out: Floats, ahead: int
+) -> None:
+    """``out += vectors @ M``, with M and ``ahead`` as in line_dots."""
     count, lines = vectors.shape
-    length = out.shape[1]
-    ahead = _lead(stride, length)
+    length, groups = out.shape[1], -(-count // COMBINED)
+    most, band = -(-count // max(1, groups)), 64 if length < _SHORT else 16
     for j in range(0, length, _SEGMENT):
-        for i in range(0, lines, WIDTH):
-            for v in range(0, count, DEPTH):
-                combine(
-                    min(DEPTH, count - v),
-                    (memory, start + i * stride + j, stride),
-                    (vectors, v * lines + i, lines),
-                    (out, v * length + j, length),
-                    lines - i,
-                    min(_SEGMENT, length - j),
-                    ahead,
-                )
+        stop = min(j + _SEGMENT, length)
+        for i in range(0, lines, band):
+            height, corner = min(band, lines - i), start + i * stride
+            for k in range(j, stop, STRIP):
+                upcoming = (memory, corner + ahead + k, stride)
+                if stride == length < _SHORT:  # Memory arrives soonest when asked for in order.
+                    upcoming = (memory, corner + ahead + k * height, STRIP)
+                for v in range(0, count, most):
+                    combine(
+                        min(most, count - v),
+                        (memory, corner + k, stride),
+                        (vectors, v * lines + i, lines),
+                        (out, v * length + k, length),
+                        upcoming if v == 0 and ahead else (memory, corner + k, stride),
+                        height,
+                        stop - k,
+                    )
 
 
 @kernel

@@ -21,6 +21,7 @@ if _FEATURES is None:
 
 WIDTH = 8 if "+avx512f" in _FEATURES else 4  # float64 lanes; also the lines taken at once
 DEPTH = 3  # WIDTH * DEPTH accumulators fill three quarters of the vector registers
+STRIP, COMBINED = 2 * WIDTH, 6  # the entries and the vectors that `combine` takes at once
 
 _INDEX, _LANE, _DOUBLE = ir.IntType(64), ir.IntType(32), ir.DoubleType()
 
@@ -134,13 +135,14 @@ def _sum_each(builder: Any, vectors: list[Any]) -> Any:
 
 
 def _emit_dots(builder: Any, count: int, matrix: Any, vectors: Any, out: Any, *sizes: Any) -> None:
-    n_lines, length, ahead = sizes
+    n_lines, length, *ahead = sizes
     lines = _clamped_lines(builder, n_lines)
     sums = _registers(builder, ir.VectorType(_DOUBLE, WIDTH), count)
     for position, mask in _along(builder, length):
         factors = [vectors.load(v, position, mask) for v in range(count)]
         for i, line in enumerate(lines):
-            matrix.prefetch(line, builder.add(position, ahead))
+            if ahead:
+                matrix.prefetch(line, builder.add(position, *ahead))
             values = _widen(builder, matrix.load(line, position, mask))
             for v in range(count):
                 _accumulate(builder, sums[v][i], values, factors[v])
@@ -153,20 +155,23 @@ def _emit_dots(builder: Any, count: int, matrix: Any, vectors: Any, out: Any, *s
 def _emit_combine(
     builder: Any, count: int, matrix: Any, vectors: Any, out: Any, *sizes: Any
 ) -> None:
-    n_lines, length, ahead = sizes
-    lines = _clamped_lines(builder, n_lines)
-    rows = [vectors.load(v, 0, _first_lanes(builder, n_lines)) for v in range(count)]
-    factors = [[_shuffle(builder, row, row, [i] * WIDTH) for i in range(WIDTH)] for row in rows]
-    for position, mask in _along(builder, length):
-        totals = [out.load(v, position, mask) for v in range(count)]
-        for i, line in enumerate(lines):
-            matrix.prefetch(line, builder.add(position, ahead))
-            values = _widen(builder, matrix.load(line, position, mask))
-            totals = [
-                _multiply_add(builder, values, factors[v][i], totals[v]) for v in range(count)
-            ]
+    upcoming, n_lines, length = sizes
+    halves = [(at, _first_lanes(builder, builder.sub(length, _INDEX(at)))) for at in (0, WIDTH)]
+    sums = [
+        [cgutils.alloca_once_value(builder, out.load(v, *half)) for half in halves]
+        for v in range(count)
+    ]
+    with cgutils.for_range(builder, n_lines) as loop:
+        for at in range(0, STRIP, 512 // matrix.bits):
+            upcoming.prefetch(loop.index, at)
+        values = [_widen(builder, matrix.load(loop.index, *half)) for half in halves]
         for v in range(count):
-            out.store(totals[v], v, position, mask)
+            factor = _splat(builder, vectors.scalar(v, loop.index))
+            for register, value in zip(sums[v], values, strict=True):
+                _accumulate(builder, register, factor, value)
+    for v in range(count):
+        for register, half in zip(sums[v], halves, strict=True):
+            out.store(builder.load(register), v, *half)
 
 
 def _emit_outer(builder: Any, count: int, left: Any, right: Any, out: Any, *rest: Any) -> None:
@@ -213,7 +218,7 @@ def _lower(emit: Callable[..., None], context: Any, builder: Any, call: Any, val
     if isinstance(arguments[0], _Operand):
         emit(builder, *arguments)
         return context.get_dummy_value()
-    for count in range(1, DEPTH + 1):
+    for count in range(1, (COMBINED if emit is _emit_combine else DEPTH) + 1):
         with builder.if_then(builder.icmp_signed("==", arguments[0], _INDEX(count))):
             emit(builder, count, *arguments[1:])
     return context.get_dummy_value()
@@ -224,21 +229,31 @@ def _define(emit: Callable[..., None], *kinds: Any) -> Any:
     return types.void(*plain), partial(_lower, emit)
 
 
-def _dots(
+def _dots(_: Any, count: Any, matrix: Any, vectors: Any, out: Any, lines: Any, length: Any) -> Any:
+    """``out[v, i] += matrix[i, :length] @ vectors[v]`` for v < count, i < min(lines, WIDTH)."""
+    return _define(_emit_dots, count, matrix, vectors, out, lines, length)
+
+
+def _dots_ahead(
     _: Any, count: Any, matrix: Any, vectors: Any, out: Any, lines: Any, length: Any, ahead: Any
 ) -> Any:
-    """``out[v, i] += matrix[i, :length] @ vectors[v]`` for v < count, i < min(lines, WIDTH).
-
-    Meanwhile it prefetches the memory that lies ``ahead`` elements beyond what it reads.
-    """
+    """``dots``, while prefetching what lies ``ahead`` elements beyond the matrix's entries."""
     return _define(_emit_dots, count, matrix, vectors, out, lines, length, ahead)
 
 
 def _combine(
-    _: Any, count: Any, matrix: Any, vectors: Any, out: Any, lines: Any, length: Any, ahead: Any
+    _: Any, count: Any, matrix: Any, vectors: Any, out: Any, upcoming: Any, lines: Any, length: Any
 ) -> Any:
-    """``out[v, :length] += vectors[v, i] * matrix[i]``, over the same ranges as ``dots``."""
-    return _define(_emit_combine, count, matrix, vectors, out, lines, length, ahead)
+    """``out[v, j] += vectors[v, :lines] @ matrix[:lines, j]`` for j < min(length, STRIP).
+
+    Meanwhile it prefetches a strip of as many lines of ``upcoming``.
+    """
+    return _define(_emit_combine, count, matrix, vectors, out, upcoming, lines, length)
+
+
+def _prefetch(_: Any, operand: Any) -> Any:
+    """Ask early for the cache line at an operand's offset, which need not be valid."""
+    return _define(lambda builder, memory: memory.prefetch(0, 0), operand)
 
 
 def _outer(_: Any, count: Any, left: Any, right: Any, out: Any, upcoming: Any, lines: Any) -> Any:
@@ -288,7 +303,9 @@ def _scatter(_: Any, table: Any, row: Any, indices: Any, values: Any, start: Any
 
 gather_rows: Callable[..., None] = intrinsic(_gather)
 scatter_rows: Callable[..., None] = intrinsic(_scatter)
+prefetch: Callable[..., None] = intrinsic(_prefetch)
 dots: Callable[..., None] = intrinsic(_dots)
+dots_ahead: Callable[..., None] = intrinsic(_dots_ahead)
 combine: Callable[..., None] = intrinsic(_combine)
 transpose: Callable[..., None] = intrinsic(_transpose)
 outer: Callable[..., None] = intrinsic(_outer)

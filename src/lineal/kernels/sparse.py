@@ -21,21 +21,21 @@ def _entry(values: Array | None, k: int) -> float:
 
 @kernel
 def row_dots(starts: Array, indices: Array, values: Array | None, x: Floats, out: Floats) -> None:
-    """``out += X @ x``."""
-    for i in range(len(out)):
+    """``out[0] += X @ x[0]``."""
+    for i in range(out.shape[1]):
         total = 0.0
         for k in range(starts[i], starts[i + 1]):
-            total += _entry(values, k) * x[indices[k]]
-        out[i] += total
+            total += _entry(values, k) * x[0, indices[k]]
+        out[0, i] += total
 
 
 @kernel
 def row_sums(starts: Array, indices: Array, values: Array | None, r: Floats, out: Floats) -> None:
-    """``out += r @ X``."""
-    for i in range(len(r)):
-        factor = r[i]
+    """``out[0] += r[0] @ X``."""
+    for i in range(r.shape[1]):
+        factor = r[0, i]
         for k in range(starts[i], starts[i + 1]):
-            out[indices[k]] += _entry(values, k) * factor
+            out[0, indices[k]] += _entry(values, k) * factor
 
 
 @kernel

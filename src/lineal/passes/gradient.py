@@ -9,9 +9,14 @@ import numpy as np
 
 from lineal.arrays import Array, Floats
 from lineal.data import Block, Rows
+from lineal.data.block import read_only
+from lineal.data.round_trip import plan_round_trip
 from lineal.data.rows import CHUNK_ROWS
+from lineal.kernels.round_trip import DERIVATIVES, round_trip
 from lineal.objective import Loss
 from lineal.passes.design import Predictor, design_gram
+
+_NO_OFFSETS = read_only(np.empty((0, 0)))
 
 
 @cache
@@ -65,23 +70,34 @@ class Gradient:
     keep_margins: bool = False
 
     def __call__(self, rows: Rows) -> GradientSums:
-        predictor, request = self.predictor, self.hessian
-        count = len(predictor.slopes)
-        sums, slopes, kept = np.zeros((predictor.points, 2 + predictor.outputs)), None, []
-        for tile in predictor.tiles(rows):
-            if self.keep_margins:
-                kept.append(tile.margins.copy())
-            elif request is not None:
-                kept.append(tile.margins[request.point].copy())
-            self.loss.evaluate(tile.margins, tile.rows.y, tile.rows.weights, sums)
-            part = tile.block.transposed_times(tile.margins.reshape(count, -1))
-            slopes = part if slopes is None else np.add(slopes, part, out=slopes)
+        predictor, request, n = self.predictor, self.hessian, rows.block.n_rows
+        sums, slopes = np.zeros((predictor.points, 2 + predictor.outputs)), None
+        derivatives, kept = DERIVATIVES.address(type(self.loss).derivatives), []
+        first = 0 if request is None else request.point
+        count = (predictor.points if self.keep_margins else request is not None) * predictor.outputs
+        whole = rows.block.is_stored and not predictor.centring.far
+        for tile in [rows] if whole else rows.tiles():
+            block, rest = predictor.centring(tile.block)
+            constants = predictor.intercepts - predictor.slopes @ rest
+            plan, offsets = plan_round_trip(block, predictor.slopes), _NO_OFFSETS
+            if tile.offset is not None:
+                offsets = read_only(tile.offset.reshape(block.n_rows, -1))
+            kept.append(np.empty((count, block.n_rows)))
+            round_trip(
+                *plan[:3],
+                constants.reshape(predictor.points, -1),
+                offsets,
+                *(derivatives, tile.y, tile.weights, sums),
+                *(first, kept[-1]),
+            )
+            slopes = plan.result() if slopes is None else np.add(slopes, plan.result(), out=slopes)
         assert slopes is not None
-        if tile.rest.any():
-            slopes -= sums[:, 2:].reshape(-1, 1) * tile.rest
-        if request is None:
-            return GradientSums(sums, slopes, None, kept)
+        if rest.any():
+            slopes -= sums[:, 2:].reshape(-1, 1) * rest
         margins = kept[0] if len(kept) == 1 else np.hstack(kept)
+        if request is None:
+            shaped = [margins.reshape(predictor.points, -1, n)] if self.keep_margins else []
+            return GradientSums(sums, slopes, None, shaped)
         curvature = self.loss.curvature(margins, rows.weights)
         return GradientSums(sums, slopes, self._hessian(rows.block, request, *curvature), [])
 

@@ -14,6 +14,7 @@ from lineal.kernels import active_set, cholesky
 from lineal.kernels.active_set import GRADIENT, ROOT, TABLE_ROWS
 from lineal.kernels.compiling import Link, helper, integer, kernel
 from lineal.kernels.dense import centred_columns
+from lineal.kernels.round_trip import DERIVATIVES
 from lineal.kernels.simd import DEPTH, WIDTH, dots
 from lineal.solvers.gram_engine import GUARD, GramEngine
 from lineal.solvers.problem import Problem, Solutions
@@ -23,15 +24,15 @@ _CAUTION = GramEngine.caution
 _POLISHED = 1e-25  # a single fit goes on until its last step should leave no more than this
 _MAX_STEPS = 60
 
-_ONE, _TWO, _THREE = (types.Array(types.float64, dimensions, "C") for dimensions in (1, 2, 3))
+_ONE, _TWO = types.float64[::1], types.float64[:, ::1]
 _INPUT = _ONE.copy(readonly=True)
-_DERIVATIVES, _CURVATURE = Link(_THREE, _INPUT, _INPUT, _TWO), Link(_TWO, _INPUT, _TWO, _TWO)
+_CURVATURE = Link(_TWO, _INPUT, _TWO, _TWO)
 _MINIMISE = Link(
     *(_TWO, _ONE, _ONE, *[types.float64] * 4, _ONE),
     *(_TWO, _TWO, types.int64[::1], _ONE, _TWO, _TWO, _TWO),
     result=types.boolean,
 )
-_derivatives, _curvature, _minimise = _DERIVATIVES.call, _CURVATURE.call, _MINIMISE.call
+_derivatives, _curvature, _minimise = DERIVATIVES.call, _CURVATURE.call, _MINIMISE.call
 
 
 def suits(problem: Problem, n_alphas: int) -> bool:
@@ -59,7 +60,7 @@ def solve(problem: Problem, alphas: Floats, start: Floats, tol: float) -> Soluti
     x, report = np.empty((len(alphas), problem.size)), np.empty((2, len(alphas)))
     loss = type(problem.loss)
     links = (
-        _DERIVATIVES.address(loss.derivatives),
+        DERIVATIVES.address(loss.derivatives),
         _CURVATURE.address(loss.second_derivatives),
         _MINIMISE.address(active_set.minimise),
     )
@@ -77,7 +78,7 @@ def _add_products(lines: Floats, start: int, stop: int, out: Floats) -> None:
     for j in range(start, stop, WIDTH):
         for i in range(j, stop, DEPTH):
             where = (out, i * stride + j, stride)
-            dots(min(DEPTH, stop - i), (lines, j * n, n), (lines, i * n, n), where, stop - j, n, 0)
+            dots(min(DEPTH, stop - i), (lines, j * n, n), (lines, i * n, n), where, stop - j, n)
 
 
 @helper
@@ -142,7 +143,7 @@ def _evaluate(
     for j in range(0, size, WIDTH):
         for k in range(0, outputs, DEPTH):
             vectors, where = (work, (outputs + k) * n, n), (gradient, k * size + j, size)
-            dots(min(DEPTH, outputs - k), (design, j * n, n), vectors, where, size - j, n, 0)
+            dots(min(DEPTH, outputs - k), (design, j * n, n), vectors, where, size - j, n)
     return sums[0, 0], gradient
 
 
