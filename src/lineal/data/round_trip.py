@@ -53,7 +53,7 @@ def _dense(block: DenseBlock, vectors: Floats) -> RoundTrip:
     by_rows = block.column_stride == 1
     # line_sums has the registers to spare for fetching the next tile while it multiplies.
     if by_rows and 32 * row_bytes < _CACHE:
-        step = min(512, max(32, _CACHE // 4 // row_bytes // 32 * 32))
+        step = min(512, max(32, _CACHE // 2 // row_bytes // 32 * 32))
         ahead = (0, step * stride)
     elif by_rows:
         step, ahead = 64, (dense.dots_lead(stride, p), dense.sums_lead(stride, p))

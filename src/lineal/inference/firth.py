@@ -38,9 +38,9 @@ def _adjustment(reader: RowReader, root: Floats, rows: Rows) -> tuple[Floats, Fl
 class FirthFitter(Fitter):
     """A Fitter for which alpha 0 means Firth's penalty in place of none."""
 
-    def path(self, alphas: Any, start: Start | None = None, guide: Path | None = None) -> Path:
+    def path(self, alphas: Any, start: Start | None = None) -> Path:
         if np.any(alphas):
-            return super().path(alphas, start, guide)
+            return super().path(alphas, start)
         if self.settings.family != "binomial":
             raise InputError("Firth's correction is for two classes; use a ridge penalty instead")
         penalty = self.problem.column_penalty

@@ -5,11 +5,11 @@ may move, and takes the Newton step on it, stopping wherever a coordinate reache
 piece (Osborne, Presnell and Turlach 2000). The face's Cholesky factor is updated, not recomputed.
 """
 
-from numba import uintp
+from numba import types, uintp
 
 from lineal.arrays import Array, Floats
 from lineal.kernels import cholesky
-from lineal.kernels.compiling import helper, kernel
+from lineal.kernels.compiling import Link, helper, kernel
 
 # Rows of the `table` of per-coordinate values. The caller fills in the first five.
 L1, L2, LOWER, UPPER, ROOT, RIDGE, SLOPE, FLOOR, CEILING, NEED, BEFORE, GRADIENT = range(12)
@@ -18,6 +18,15 @@ TABLE_ROWS = 12
 SIZE, FACTOR_ALPHA, WASTED = range(3)
 
 _ROUNDING = 2e-15
+_LONG = 1e9  # multiplications, after which a solve pauses so that Ctrl-C is heard
+
+_ONE, _TWO = types.float64[::1], types.float64[:, ::1]
+MINIMISE = Link(
+    *(_TWO, _ONE, _ONE, *[types.float64] * 4, _ONE),
+    *(_TWO, _TWO, types.int64[::1], _ONE, _TWO, _TWO, _TWO),
+    result=types.float64,
+)
+_minimise = MINIMISE.call
 
 
 @helper
@@ -133,17 +142,17 @@ def minimise(
     work: Floats,
     small: Floats,
     corner: Floats,
-) -> bool:
+) -> float:
     """Minimise ``slope @ d + d @ matrix @ d / 2 + alpha * penalty(x)`` over x = anchor + d.
 
     Starts from x, which must be within bounds, and leaves the quadratic's gradient in the table.
     ``jitter`` times the diagonal is added inside the factor, so that dependent columns give a long
-    step to the next breakpoint. Returns False when pausing after long work: call again to resume.
+    step to the next breakpoint. Returns the work done, or -1 on pausing: call again to resume.
     """
     n, size, spent = len(x), int(state[SIZE]), 0.0
     for j in range(n):
         table[GRADIENT, j], table[BEFORE, j] = slope[j], anchor[j]
-    target, idle, finished, has_ridge = -1.0, 0, True, False
+    target, idle, has_ridge = -1.0, 0, False
     for j in range(n):
         has_ridge |= table[L2, j] > 0.0
     for _ in range(100 + 2 * n):
@@ -155,8 +164,8 @@ def minimise(
         face, entrants, worst = _ration_entrants(x, table)
         if not worst > 0.0 or (entrants == 0 and worst <= target) or idle > 8:
             break
-        if spent > 1e9:
-            finished = False
+        if spent > _LONG:
+            spent = -1.0
             break
         target = forcing * worst if target < 0.0 else target
 
@@ -201,4 +210,54 @@ def minimise(
         spent += solves * size * size
         idle = idle + 1 if entrants == 0 and solves == 1 and drift == 1.0 else 0
     state[SIZE] = size
-    return finished
+    return spent
+
+
+@kernel
+def minimise_each(
+    address: int,
+    matrix: Floats,
+    anchors: Floats,
+    slopes: Floats,
+    alphas: Floats,
+    stiffness: Floats,
+    forcing: float,
+    slack: float,
+    jitter: float,
+    points: Floats,
+    table: Floats,
+    factor: Floats,
+    slots: Array,
+    state: Floats,
+    work: Floats,
+    small: Floats,
+    corner: Floats,
+    chained: bool,
+    patient: bool,
+    first: int,
+    gradients: Floats,
+    gains: Floats,
+) -> int:
+    """Solve the models from ``first`` on; see Quadratic.minimise. Returns where to resume."""
+    total = 0.0
+    for k in range(first, len(points)):
+        x, anchor, slope = points[k], anchors[k % len(anchors)], slopes[k % len(slopes)]
+        alpha, gradient, gain = alphas[k], gradients[k], 0.0
+        for j in range(len(x)):
+            gradient[j] = slope[j] / stiffness[k]
+        model = (matrix, anchor, gradient, alpha / stiffness[k], forcing, slack, jitter, x)
+        spent = _minimise(address, (*model, table, factor, slots, state, work, small, corner))
+        if spent < 0.0 and patient:
+            return k
+        for j in range(len(x)):
+            gradient[j] = stiffness[k] * table[GRADIENT, j]
+            smooth = slope[j] + gradient[j] + alpha * table[L2, j] * (x[j] + anchor[j])
+            kink = alpha * table[L1, j] * (abs(x[j]) - abs(anchor[j]))
+            gain += smooth * (x[j] - anchor[j]) / 2 + kink
+        gains[k] = abs(gain)
+        for j in range(len(x) if chained and k + 1 < len(points) else 0):
+            points[k + 1, j] = x[j]
+        total += spent
+        if total > _LONG or spent < 0.0:
+            return k + 1
+    return len(points)

@@ -8,7 +8,18 @@ from numba import uintp
 
 from lineal.arrays import Array, Floats
 from lineal.kernels.compiling import kernel
-from lineal.kernels.simd import COMBINED, DEPTH, STRIP, WIDTH, combine, dots, dots_ahead, outer, prefetch, transpose
+from lineal.kernels.simd import (
+    COMBINED,
+    DEPTH,
+    STRIP,
+    WIDTH,
+    combine,
+    dots,
+    dots_ahead,
+    outer,
+    prefetch,
+    transpose,
+)
 
 _SEGMENT = 1024  # how much of each line is used at a time, so that the vectors stay in cache
 _SHORT = 400  # lines shorter than this are taken many at a time
@@ -98,6 +109,7 @@ def add_gram(
     n_columns, size, stride = len(centre), len(centre) + len(extra), out.shape[1]
     line = 64 // memory.itemsize
     run = depth // line + 1
+    each = depth // (size * size // (2 * WIDTH * DEPTH * lanes) + 1) + 1
     for top in range(0, len(rows), depth):
         height = min(depth, len(rows) - top)
         consecutive = rows[top + height - 1] - rows[top] == height - 1
@@ -131,8 +143,9 @@ def add_gram(
             for k in range(height):
                 panels[j // width, k, j % width] = extra[j - n_columns, top + k] * roots[top + k]
         # While these rows are multiplied, fetch the next: a stretch of memory in each call,
-        # or in Fortran order one cache line of many columns.
-        fetched = 0 if consecutive else 1 << 40
+        # in Fortran order one cache line of many columns, or a few of the scattered rows.
+        fetched, later = 0 if consecutive else 1 << 40, top + depth
+        scattered = 0 if consecutive or column_stride > 1 else min(len(rows), later + depth)
         for band in range(first // width * width, size, 2 * width):
             for j in range(0, min(size, band + 2 * width), DEPTH * lanes):
                 lowest = max(j, band, first // WIDTH * WIDTH)
@@ -145,6 +158,11 @@ def add_gram(
                         upcoming = following + fetched // run * depth * column_stride
                         upcoming, step = upcoming + fetched % run * line, column_stride
                     fetched += 1
+                    for _ in range(each):
+                        if later < scattered:
+                            for k in range(0, n_columns + line - 1, line):
+                                prefetch((memory, start + rows[later] * row_stride + k, 0))
+                            later += 1
                     outer(
                         min(DEPTH, (i - j) // lanes + 1),
                         (panels, i // width * depth * width + i % width, width),

@@ -3,25 +3,23 @@
 import numpy as np
 
 from lineal.arrays import Array, Floats
-from lineal.kernels.compiling import kernel
+from lineal.kernels.compiling import helper, kernel
 
 
-@kernel
-def penalty_gap(
+@helper
+def _penalty_gap(
     x: Floats,
     gradient: Floats,
     noise: Floats,
     alpha: float,
-    l1: Floats,
-    l2: Floats,
-    lower: Floats,
-    upper: Floats,
+    table: Floats,
 ) -> tuple[float, float]:
     """Scale the residuals by the largest s <= 1 that makes them dual feasible.
 
     Returns s and P(x) + P*(v) - v @ x at v = -s * gradient. Each gradient entry is known only to
     within its ``noise``, and is given that much benefit of the doubt.
     """
+    l1, l2, lower, upper = table[0], table[1], table[2], table[3]
     shrink, total = 1.0, 0.0
     for summing in range(2):
         for j in range(len(x)):
@@ -44,6 +42,22 @@ def penalty_gap(
                 bend * (value + best) / 2 - v
             )
     return shrink, total
+
+
+@kernel
+def duality_gaps(
+    x: Floats,
+    gradients: Floats,
+    noise: Floats,
+    alphas: Floats,
+    losses: Floats,
+    table: Floats,
+    out: Floats,
+) -> None:
+    """The dual point is the residuals times s <= 1, which costs (1 - s)**2 times the loss."""
+    for k in range(len(out)):
+        shrink, gap = _penalty_gap(x[k], gradients[k], noise[k], alphas[k], table)
+        out[k] = (0.0 if gap < 0.0 else gap) + (1 - shrink) * (1 - shrink) * losses[k]
 
 
 @kernel

@@ -88,17 +88,19 @@ class Gaussian(Loss):
 
 @kernel
 def _binomial(margins: Floats, y: Floats, weights: Floats, sums: Floats) -> None:
+    all_odds = np.empty(len(y))
     for point in range(len(margins)):
+        for i in range(len(y)):  # Two short loops keep the processor busier than one long one.
+            all_odds[i] = exp_nonpositive(-abs(margins[point, 0, i]))
         loss = curvature = derivative = 0.0
         for i in range(len(y)):
             # Work with the margin against the true class, so that no term is ever 1 - (almost 1).
-            sign = 1.0 - 2.0 * y[i]
-            against = sign * margins[point, 0, i]
-            odds = exp_nonpositive(-abs(against))
-            likelier = weights[i] / (1.0 + odds)
+            sign, odds = 1.0 - 2.0 * y[i], all_odds[i]
+            against, inverse = sign * margins[point, 0, i], 1.0 / (1.0 + odds)
+            likelier = weights[i] * inverse
             margins[point, 0, i] = slope = sign * likelier * (1.0 if against > 0.0 else odds)
             loss += weights[i] * (log1p_unit(odds) + (against if against > 0.0 else 0.0))
-            curvature += likelier * odds / (1.0 + odds)
+            curvature += likelier * odds * inverse
             derivative += slope
         sums[point, 0] += loss
         sums[point, 1] += curvature

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from lineal.arrays import Array, Floats
-from lineal.kernels.optimality import penalty_gap
+from lineal.kernels.optimality import duality_gaps
 
 
 @dataclass(frozen=True)
@@ -74,12 +74,10 @@ class Penalty:
         up = np.where(x < self.upper, -gradient, 0.0)
         return np.maximum(np.maximum(up, np.where(x > self.lower, gradient, 0.0)), 0.0)
 
-    def duality_gap(
-        self, alpha: float, x: Floats, loss: float, gradient: Floats, noise: Floats
-    ) -> float:
-        """A bound on the squared-error objective's excess over its minimum.
-
-        The dual point is the residuals times s <= 1, which costs (1 - s)**2 times the loss.
-        """
-        shrink, gap = penalty_gap(x, gradient, noise, alpha, *self.table)
-        return max(gap, 0.0) + (1 - shrink) ** 2 * loss
+    def duality_gaps(
+        self, alphas: Floats, x: Floats, losses: Floats, gradients: Floats, noise: Floats
+    ) -> Floats:
+        """For each row of x, a bound on the squared-error objective's excess over its minimum."""
+        gaps = np.empty(len(alphas))
+        duality_gaps(x, gradients, noise, alphas, losses, self.table, gaps)
+        return gaps

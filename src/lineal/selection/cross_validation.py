@@ -171,9 +171,7 @@ def nested_score(cv: CrossValidation, outer: Sequence[int] | None = None) -> lis
     }
     fits = []
     with quiet_blas:
-        paths |= zip(
-            needed, folds.paths(list(needed.values()), cv.alphas, guide=cv.path), strict=True
-        )
+        paths |= zip(needed, folds.paths(list(needed.values()), cv.alphas), strict=True)
         for k, splits in inner.items():
             best, loss, path = len(cv.alphas) // 2, np.nan, cv.fold_paths[k]
             if splits:

@@ -93,12 +93,8 @@ class Folds:
         trains: Sequence[Array],
         alphas: Floats,
         after: Sequence[Path] | None = None,
-        guide: Path | None = None,
     ) -> list[Path]:
-        """A path for each training set, continuing from the ends of the paths ``after``.
-
-        ``guide`` is the path on all rows at these alphas. It is fitted first if it comes last.
-        """
+        """A path for each training set, continuing from the ends of the paths ``after``."""
         for train in trains:
             if (lack := self.lacks(train)) is not None:
                 raise InputError(lack)
@@ -106,19 +102,10 @@ class Folds:
         def fit(job: int) -> Path:
             start = None if after is None else (after[job].coef(-1), after[job].intercepts[-1])
             scale = self.total_weight / self.weights[trains[job]].sum() if self.summed else 1
-            return self.fitter(trains[job]).path(np.multiply(alphas, scale), start, guide)
+            return self.fitter(trains[job]).path(np.multiply(alphas, scale), start)
 
         if self.moments is not None and self.data.n_columns < 150:  # too brief to share out
             return [fit(job) for job in range(len(trains))]
-        if (
-            guide is None
-            and self.data.in_memory
-            and self.moments is None
-            and trains
-            and trains[-1].all()
-        ):
-            guide = fit(len(trains) - 1)
-            return [*self.data.executor.together(fit, range(len(trains) - 1)), guide]
         return self.data.executor.together(fit, range(len(trains)))
 
     def losses(self, paths: Sequence[Path], tests: Sequence[Array]) -> Floats:

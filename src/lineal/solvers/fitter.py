@@ -137,11 +137,8 @@ class Fitter:
             for t in range(self.n_targets)
         ]
 
-    def path(self, alphas: Any, start: Start | None = None, guide: Path | None = None) -> Path:
-        """Solve every alpha; the path keeps their order. Says nothing aloud: see ``problems``.
-
-        ``guide`` is the path at like alphas on similar rows, which may speed this one.
-        """
+    def path(self, alphas: Any, start: Start | None = None) -> Path:
+        """Solve every alpha; the path keeps their order. Says nothing aloud: see ``problems``."""
         values = _checked(self.grid(int(alphas)) if isinstance(alphas, Integral) else alphas)
         falling, order = values, None
         if len(values) > 1 and not (values[1:] < values[:-1]).all():
@@ -150,9 +147,7 @@ class Fitter:
         groups = [falling] if falling[-1] > 0 or len(falling) == 1 else [falling[:-1], falling[-1:]]
         with self._quiet(), np.errstate(all="ignore"):
             paths = [
-                self._solve_targets(group, start)
-                if self.n_targets
-                else self._solve(group, start, guide)
+                self._solve_targets(group, start) if self.n_targets else self._solve(group, start)
                 for group in groups
             ]
         path = paths[0] if len(paths) == 1 else Path.join(paths)
@@ -193,22 +188,15 @@ class Fitter:
         plain = Settings(l1_ratio=0.0, scaled=self.settings.scaled)
         return plain.penalty(self.data.n_columns, variances).l2
 
-    def _solve(self, alphas: Floats, start: Start | None, guide: Path | None = None) -> Path:
+    def _solve(self, alphas: Floats, start: Start | None) -> Path:
         problem, x = self.problem, self.null_fit
-        if start is None and guide is not None and guide.converged[0] and not guide.stable:
-            start = guide.coef(0), guide.levels[0]
         if start is not None:
             slopes = np.reshape(start[0], (problem.outputs, -1))
             x = np.column_stack([slopes, np.ravel(start[1]) + slopes @ problem.centring.centre])
             x = problem.penalty.clip(x.ravel())
-        goal = self.goal
-        if guide is not None and guide.gradients is not None and len(guide.alphas) == len(alphas):
-            points = np.dstack(
-                [guide.packed, guide.levels + guide.packed @ problem.centring.centre]
-            )
-            goal = goal._replace(guide=np.array([points.reshape(len(alphas), -1), guide.gradients]))
         try:
-            outcome = routes.solve(problem, alphas, x, goal, alphas[:0] if alphas[0] else self.norm)
+            norm = alphas[:0] if alphas[0] else self.norm
+            outcome = routes.solve(problem, alphas, x, self.goal, norm)
         except IllConditioned:
             return self._solve_precisely(alphas)
         may_separate = alphas[0] > 0 and problem.loss.categorical
@@ -287,7 +275,6 @@ class Fitter:
             rank=outcome.rank,
             problems=problems,
             polynomial=self.data.polynomial,
-            gradients=solutions.gradients if models is None else None,
             stable=dict(enumerate(models or ())),
         )
 

@@ -12,7 +12,6 @@ from lineal.solvers.quadratic import JITTER, Quadratic
 # Hessians are renewed long before they are this wrong, and a sample of 1 row in c cannot be.
 # Along a fine path, a full Hessian is always from a nearby point, so less will do.
 GUARD, _WIDE_GUARD = 4.0, 10.0
-_BATCH = 9
 _SINGLE_JITTER = 2e-6
 
 
@@ -26,9 +25,12 @@ class GramEngine(Engine):
         super().__init__(problem)
         n, size = problem.totals.rows, problem.size
         self.always_fresh = exact
-        self.batch = 1 if exact else max(1, min(_BATCH, 5 * _BATCH // problem.outputs))
-        large = problem.hessian_cost > SMALL_COST and n > 10 * size
         dense = problem.data.is_dense
+        # Sparse products cost the same for any number of points up to a register's width.
+        self.scouting = dense and n > 8 * size and problem.pass_cost() > 3e5
+        most = max(1, min(12 if self.scouting else 8, 48 // problem.outputs))
+        self.batch = 1 if exact else most
+        large = problem.hessian_cost > SMALL_COST and n > 10 * size
         self.single = large and dense
         # Rows in a sampled Hessian. Its error falls as sqrt(size / rows).
         self.sample = max(60.0 * size, n / 10) if large and dense else np.inf
@@ -45,7 +47,8 @@ class GramEngine(Engine):
         return self.sample < 0.6 * self.problem.totals.rows
 
     def evaluate(self, x: Floats, alphas: Floats) -> Evaluation:
-        self.count, focus = len(x), len(x) // 2
+        # Scouts come last and have furthest to go, so the Hessian is taken among them.
+        self.count, focus = len(x), max(len(x) // 2, len(x) - 2) if self.scouting else len(x) // 2
         self.on_fine_path |= len(x) > 3
         aged = alphas[focus] < self.alpha / 2 and not self.problem.loss.quadratic
         if not (self.stale or self.always_fresh or aged):
@@ -107,29 +110,17 @@ class GramEngine(Engine):
     def step(self, x: Floats, at: Evaluation, alphas: Floats, enough: Floats) -> Step:
         quadratic, penalty = self.quadratic, self.problem.penalty
         assert quadratic is not None
-        proposal, gradient = x.copy(), np.empty(x.shape)
-        if quadratic.dead.any():
+        proposal = x.copy()
+        if quadratic.any_dead:
             proposal = penalty.clip(np.where(quadratic.dead & self.known_dead, 0.0, proposal))
         # Most of a Hessian's change between nearby points is one of overall size, which is known.
-        stiffness = (
-            np.maximum(at.bend / max(self.bend, 1e-300), 0.1)
-            if self.age or len(x) > 1
-            else np.ones(1)
-        )
-        for i, factor in enumerate([] if self.broken else stiffness):
-            model = quadratic.minimise(
-                x[i], at.gradient[i] / factor, alphas[i] / factor, proposal[i], 1e-3
-            )
-            gradient[i] = factor * model
+        exact = self.age == 0 and len(x) == 1
+        stiffness = np.ones(1) if exact else np.maximum(at.bend / max(self.bend, 1e-300), 0.1)
+        if not self.broken:
+            gradient, gain = quadratic.minimise(x, at.gradient, alphas, proposal, 1e-3, stiffness)
         if self.broken or (self.age == 0 and not self._resolves_face()):
             self.stale = True
             return Step(x.copy(), at.gradient, *np.full((2, len(x)), np.inf))
-        change = proposal - x
-        smooth = (at.gradient + gradient + alphas[:, None] * penalty.l2 * (proposal + x)) * change
-        gain = -smooth.sum(axis=1) / 2
-        if penalty.has_l1:
-            gain -= alphas * ((np.abs(proposal) - np.abs(x)) @ penalty.l1)
-        gain = np.abs(gain)
         guard = GUARD if self.on_fine_path and not self.used_sample else _WIDE_GUARD
         if self.damped and (guard * gain <= enough).all():
             self.damping = 0.0  # Only an undamped step can show that the search is over.
@@ -178,14 +169,9 @@ class GramEngine(Engine):
     def predict(self, anchors: Floats, gradients: Floats, alphas: Floats, last: Floats) -> Floats:
         if self.quadratic is None or self.broken:
             return super().predict(anchors, gradients, alphas, last)
-        starts, x, factor = (
-            np.empty(anchors.shape),
-            last.copy(),
-            max(0.1, self.recent_bend / self.bend),
-        )
-        for i, alpha in enumerate(alphas):
-            self.quadratic.minimise(anchors[i], gradients[i] / factor, alpha / factor, x, 1e-2)
-            starts[i] = x
+        starts = last.copy()
+        stiffness = np.full(len(alphas), max(0.1, self.recent_bend / max(self.bend, 1e-300)))
+        self.quadratic.minimise(anchors, gradients, alphas, starts, 1e-2, stiffness, chained=True)
         return starts
 
     def vouch(self, alpha: float, x: Floats) -> None:

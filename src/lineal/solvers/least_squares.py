@@ -27,15 +27,13 @@ def follow_quadratic(
     eigenvalue of H is below ``least``, or rounding in H could spoil a nearly perfect fit.
     """
     penalty, roots = quadratic.penalty, quadratic.roots
-    zero, slope = np.zeros(len(x)), -cross
-    x = penalty.clip(np.where(quadratic.dead, 0.0, x))
-    solutions, gradients = np.empty((2, len(alphas), len(x)))
-    for i, alpha in enumerate(alphas):
-        x = x if guesses is None else guesses[i]
-        gradients[i] = quadratic.minimise(
-            zero, slope, alpha, x, slack=2e-9 if len(alphas) > 1 else 0.0
-        )
-        solutions[i] = x
+    slope, chained, slack = -cross[None], guesses is None, 2e-9 if len(alphas) > 1 else 0.0
+    solutions = np.empty((len(alphas), len(x))) if guesses is None else guesses
+    if chained:
+        solutions[0] = penalty.clip(np.where(quadratic.dead, 0.0, x))
+    gradients, _ = quadratic.minimise(
+        np.zeros(slope.shape), slope, alphas, solutions, slack=slack, chained=chained
+    )
     losses = np.maximum(square + ((gradients + slope) * solutions).sum(axis=1), 0.0) / 2
     objectives = losses + alphas * penalty.value(solutions)
     reach = np.abs(solutions) @ roots + np.sqrt(square)
@@ -45,7 +43,7 @@ def follow_quadratic(
         and losses[-1] <= 20 * _ROUNDING * reach[-1] ** 2 <= 1e-9 * square
     ):
         return solutions, np.zeros(1)  # A perfect fit needs no other evidence.
-    eigenvalue = quadratic.conditioning(alphas[-1], x, reach[-1])
+    eigenvalue = quadratic.conditioning(alphas[-1], solutions[-1], reach[-1])
     # What rounding in the gradient costs, to second order. The duality gap cannot see it.
     hidden = (_ROUNDING * reach) ** 2 / eigenvalue if eigenvalue > least else np.inf
     if least > 0 and square > 0 and not np.all(hidden <= 1e-9 * objectives):
@@ -54,8 +52,7 @@ def follow_quadratic(
         raise IllConditioned
     noise = 4 * _ROUNDING * reach[:, None] * roots
     noise[:, quadratic.dead] = np.inf
-    points = zip(alphas, solutions, losses, gradients, noise, strict=True)
-    gaps = np.array([penalty.duality_gap(*point) for point in points])
+    gaps = penalty.duality_gaps(alphas, solutions, losses, gradients, noise)
     return solutions, (gaps + (hidden if square > 0 else 0)) / np.maximum(objectives, 1e-320)
 
 

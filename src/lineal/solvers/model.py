@@ -60,7 +60,6 @@ class Path:
     problems: list[str] = field(default_factory=list)  # why some points did not converge
     polynomial: Polynomial | None = None
     stable: dict[int, LinearModel] = field(default_factory=dict)  # for ill-conditioned points
-    gradients: Floats | None = None  # the Newton routes' own, for guiding a similar path
 
     @property
     def intercepts(self) -> Floats:
@@ -101,7 +100,7 @@ class Path:
         parts: dict[str, Any] = {name: getattr(self, name)[order] for name in _BY_ALPHA}
         moves = enumerate(order.tolist())
         stable = {new: self.stable[old] for new, old in moves if old in self.stable}
-        return replace(self, stable=stable, gradients=None, **parts)
+        return replace(self, stable=stable, **parts)
 
     @staticmethod
     def join(paths: Sequence["Path"], targets: bool = False) -> "Path":
@@ -122,7 +121,7 @@ class Path:
             return self
         packed = np.zeros((*self.packed.shape[:2], len(columns)))
         packed[..., np.searchsorted(columns, self.columns)] = self.packed
-        return replace(self, columns=columns, packed=packed, gradients=None)
+        return replace(self, columns=columns, packed=packed)
 
 
 _BY_ALPHA = ("alphas", "gaps", "converged", "steps", "packed", "levels")
@@ -132,13 +131,11 @@ def _end_to_end(joined: Path, paths: Sequence[Path]) -> Path:
     parts: dict[str, Any] = {
         name: np.concatenate([getattr(path, name) for path in paths]) for name in _BY_ALPHA
     }
-    gradients = [path.gradients for path in paths if path.gradients is not None]
     stable, top = {}, 0
     for path in paths:
         stable.update({top + i: model for i, model in path.stable.items()})
         top += len(path.alphas)
-    whole = np.vstack(gradients) if len(gradients) == len(paths) else None
-    return replace(joined, stable=stable, gradients=whole, **parts)
+    return replace(joined, stable=stable, **parts)
 
 
 def _side_by_side(joined: Path, paths: Sequence[Path]) -> Path:
@@ -160,5 +157,4 @@ def _side_by_side(joined: Path, paths: Sequence[Path]) -> Path:
         converged=np.all([path.converged for path in paths], axis=0),
         has_outputs=True,
         stable=stable,
-        gradients=None,
     )

@@ -8,7 +8,7 @@ import math
 from abc import ABC, abstractmethod
 from itertools import compress
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,16 +28,10 @@ class Step(NamedTuple):
     gap: Floats  # how far from optimal the point may be, allowing for the model's faults
 
 
-class Point(NamedTuple):
-    alpha: float
-    x: Floats
-    gradient: Floats
-    objective: float = math.inf
-
-
 class Engine(ABC):
     name: str
     batch = 1  # alphas that share each pass
+    scouting = False  # whether to spend more passes on a path, for fewer points in each
     max_iter = 500
     caution = 1.0  # multiplies the gap while the gain falls only slowly
 
@@ -56,7 +50,7 @@ class Engine(ABC):
         """Hear how the last steps went: the gain fell by ``rate``, which is FAILED if they did."""
 
     def predict(self, anchors: Floats, gradients: Floats, alphas: Floats, last: Floats) -> Floats:
-        """Starting points, given an extrapolation of the path from its ``last`` solution."""
+        """Starting points, given estimates of the path and the ``last`` solution before each."""
         penalty = self.problem.penalty
         return penalty.clip(np.where((anchors * last <= 0) & (penalty.l1 > 0), 0.0, anchors))
 
@@ -68,15 +62,19 @@ class Goal(NamedTuple):
     tol: float
     max_iter: int | None = None
     vouch: bool = True  # False once the columns are known to be well conditioned
-    # The solutions at the same alphas on similar rows. How a fold differs from them changes far
-    # more slowly than the path does, so it is that difference which is extrapolated.
-    guide: Floats | None = None  # (points or gradients, alphas, coordinates)
 
 
 def minimise(
-    engine: Engine, alphas: Floats, starts: Floats, goal: Goal, safe: Point | None = None
+    engine: Engine,
+    alphas: Floats,
+    starts: Floats,
+    goal: Goal,
+    safe: tuple[Floats, Floats] | None = None,
 ) -> Solutions:
-    """Take each start to its alpha's optimum; or the ``safe`` point, if the start is far worse."""
+    """Take each start to its alpha's optimum; or its ``safe`` point, if the start is far worse.
+
+    ``safe`` holds a point for each start, and a bound on its objective.
+    """
     problem, count = engine.problem, len(alphas)
     base, trial, gradients = starts.copy(), starts.copy(), np.zeros(starts.shape)
     searches = [
@@ -89,9 +87,9 @@ def minimise(
         at = engine.evaluate(x, alpha)
         objectives = at.loss + alpha * problem.penalty.value(x)
         if iteration == 0:
-            if safe is not None and (wild := ~(objectives <= 1.5 * safe.objective)).any():
+            if safe is not None and (wild := ~(objectives <= 1.5 * safe[1])).any():
                 engine.review(FAILED, np.inf, False)
-                return minimise(engine, alphas, np.where(wild[:, None], safe.x, starts), goal)
+                return minimise(engine, alphas, np.where(wild[:, None], safe[0], starts), goal)
             require_finite(problem.data, at.gradient)
             require_finite(problem.data, objectives)
         good = [
@@ -186,58 +184,3 @@ class _Search:
             else math.inf
         )
         return rate, left, share < 1e-4
-
-
-def follow(
-    engine: Engine, alphas: Floats, history: list[Point], goal: Goal, guesses: Floats | None = None
-) -> Solutions:
-    """Solve falling alphas in batches, each started from an extrapolation of ``history``.
-
-    ``history`` holds at least a starting point. ``guesses`` are better
-    starts for the first few alphas.
-    """
-    parts, top, last = [], 0, history[-1]
-    while top < len(alphas):
-        batch = alphas[top : top + engine.batch]
-        batch = batch[batch >= 0.45 * batch[0]] if len(history) > 1 else batch[:2]
-        here = slice(top, top + len(batch))
-        lead = 0.0 if goal.guide is None else goal.guide[:, here]
-        onward = _extrapolate(history, batch)
-        if onward is not None:
-            anchors, gradients = onward + lead
-            starts = engine.predict(anchors, gradients, batch, last.x)
-        elif goal.guide is not None:
-            starts = engine.problem.penalty.clip(
-                goal.guide[0, here] + (history[-1].x if top else 0)
-            )
-        else:
-            starts = last.x[None].repeat(len(batch), axis=0)
-        if guesses is not None:
-            starts[: len(guesses[here])] = guesses[here]
-        solutions = minimise(engine, batch, starts, goal, last)
-        found = np.array([solutions.x, solutions.gradients]) - lead
-        history = [*history, *map(Point, batch.tolist(), *found)][-2:]
-        parts.append(solutions)
-        assert solutions.objectives is not None
-        last = last._replace(x=solutions.x[-1], objective=solutions.objectives[-1])
-        top = here.stop
-    if goal.vouch and not (alphas[-1] == 0 and last.objective < separated_below(engine.problem)):
-        engine.vouch(alphas[-1], last.x)
-    if len(parts) == 1:
-        return parts[0]
-    fields: Any = (None if f[0] is None else np.concatenate(f) for f in zip(*parts, strict=True))
-    return Solutions(*fields)
-
-
-def _extrapolate(history: list[Point], alphas: Floats) -> Floats | None:
-    """Points and gradients on the line in log(alpha) through the last two, if there are two.
-
-    A parabola does worse, because the path has a kink wherever a coefficient enters.
-    """
-    before, last = history[0], history[-1]
-    if not math.inf > before.alpha > last.alpha > alphas[-1] > 0:
-        return None
-    spacing = max(math.log(before.alpha / last.alpha), 0.01)
-    ahead = np.minimum(np.log(last.alpha / alphas), 0.8)[:, None] / spacing
-    older, newer = np.array([before[1:3], last[1:3]])[:, :, None]
-    return np.asarray(newer + ahead * (newer - older))

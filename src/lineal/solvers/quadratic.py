@@ -5,7 +5,7 @@ import numpy as np
 from lineal.arrays import Array, Floats
 from lineal.data.threads import checkpoint
 from lineal.kernels import active_set, cholesky
-from lineal.kernels.active_set import FACTOR_ALPHA, GRADIENT, ROOT, SIZE, TABLE_ROWS
+from lineal.kernels.active_set import FACTOR_ALPHA, MINIMISE, ROOT, SIZE, TABLE_ROWS
 from lineal.kernels.simd import WIDTH
 from lineal.objective import Penalty
 
@@ -33,6 +33,7 @@ class Quadratic:
         self.matrix, self.jitter, self.state[SIZE] = matrix, jitter, 0
         self.table[ROOT] = np.sqrt(np.maximum(matrix.diagonal()[: self.table.shape[1]], 0.0))
         self.dead = self.table[ROOT] == 0
+        self.any_dead = bool(np.count_nonzero(self.dead))
 
     def extend(self, matrix: Floats, penalty: Penalty, renumbered: Array | None = None) -> None:
         """Take more coordinates, keeping the factor. Old coordinate j becomes ``renumbered[j]``."""
@@ -58,34 +59,37 @@ class Quadratic:
 
     def minimise(
         self,
-        anchor: Floats,
-        slope: Floats,
-        alpha: float,
+        anchors: Floats,
+        slopes: Floats,
+        alphas: Floats,
         x: Floats,
         forcing: float = 0.0,
+        stiffness: Floats | None = None,
         slack: float = 0.0,
-    ) -> Floats:
-        """Move x, in place, to the minimum of the model about ``anchor``; return the gradient.
+        chained: bool = False,
+    ) -> tuple[Floats, Floats]:
+        """Move each row of x, in place, to the minimum of its alpha's model.
 
-        The solve may stop once it has cut the optimality residual to ``forcing`` times its first,
-        or to ``slack`` times each coordinate's own penalty slope.
+        Each has its anchor and slope, or all share one, and its Hessian is ``stiffness`` times the
+        matrix. If ``chained``, each starts where the last ended. A solve may stop once it has cut
+        the optimality residual to ``forcing`` times its first, or to ``slack`` times each
+        coordinate's own penalty slope. Returns the models' gradients, and their fall from the
+        anchors.
         """
-        space = (
-            self.table,
-            self.factor,
-            self.slots,
-            self.state,
-            self.work,
-            self.small,
-            self.corner,
-        )
-        for _ in range(_MAX_PAUSES):
-            if active_set.minimise(
-                self.matrix, anchor, slope, alpha, forcing, slack, self.jitter, x, *space
-            ):
+        gradients, gains = np.empty(x.shape), np.empty(len(x))
+        stiffness = np.ones(len(x)) if stiffness is None else stiffness
+        models = (self.matrix, anchors, slopes, alphas, stiffness, forcing, slack, self.jitter)
+        space = (self.table, self.factor, self.slots, self.state, self.work, self.small)
+        address, done = MINIMISE.address(active_set.minimise), 0
+        for pause in range(_MAX_PAUSES + len(x)):
+            patient = pause < _MAX_PAUSES
+            done = active_set.minimise_each(
+                address, *models, x, *space, self.corner, chained, patient, done, gradients, gains
+            )
+            if done == len(x):
                 break
             checkpoint()
-        return np.asarray(self.table[GRADIENT])
+        return gradients, gains
 
     def least_eigenvalue(self) -> float:
         """Of the factored face scaled to a unit diagonal, estimated by inverse iteration."""
@@ -123,5 +127,6 @@ class Quadratic:
             return self.least_eigenvalue()
         table = np.array([0 * roots, penalty.l2, 0 * roots - np.inf, 0 * roots + np.inf])
         free = Quadratic(self.matrix[np.ix_(chosen, chosen)], Penalty(table)[chosen])
-        free.minimise(np.zeros(len(chosen)), roots[chosen], alpha, np.zeros(len(chosen)), 0.5)
+        zeros = np.zeros((1, len(chosen)))
+        free.minimise(zeros, roots[chosen][None], np.array([alpha]), zeros.copy(), 0.5)
         return free.least_eigenvalue()

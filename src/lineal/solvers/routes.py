@@ -10,10 +10,11 @@ from lineal.arrays import Floats
 from lineal.errors import InputError
 from lineal.passes.summaries import sample, totals
 from lineal.solvers import small
+from lineal.solvers.following import Point, follow
 from lineal.solvers.gram_engine import GramEngine
 from lineal.solvers.least_squares import LEAST_EIGENVALUE, MomentSolver
 from lineal.solvers.matrix_free import MatrixFreeEngine
-from lineal.solvers.newton import Goal, Point, follow, minimise
+from lineal.solvers.newton import Goal, minimise
 from lineal.solvers.problem import Problem, Solutions
 from lineal.solvers.quadratic import MAX_GRAM
 from lineal.solvers.row_space import RowSpace
@@ -181,10 +182,9 @@ def _by_quasi_newton(problem: Problem, alphas: Floats, start: Floats | None, goa
     late = np.flatnonzero(solutions.gaps > goal.tol)
     if not len(late) or not gram_fits(problem) or goal.max_iter is not None:
         return Outcome(solutions, engine.name)
-    rest = _by_newton(problem, alphas[late], solutions.x[late[0]], goal._replace(guide=None))
+    rest = _by_newton(problem, alphas[late], solutions.x[late[0]], goal)
     for whole, part in zip(solutions[:3], rest.solutions[:3], strict=True):
         whole[late] = part
-    solutions = solutions._replace(gradients=None)
     return Outcome(solutions, f"{engine.name}, then {rest.engine}")
 
 

@@ -11,7 +11,7 @@ from numba import types
 from lineal.arrays import Array, Floats
 from lineal.data.dense import DenseBlock
 from lineal.kernels import active_set, cholesky
-from lineal.kernels.active_set import GRADIENT, ROOT, TABLE_ROWS
+from lineal.kernels.active_set import GRADIENT, MINIMISE, ROOT, TABLE_ROWS
 from lineal.kernels.compiling import Link, helper, integer, kernel
 from lineal.kernels.dense import centred_columns
 from lineal.kernels.round_trip import DERIVATIVES
@@ -27,12 +27,7 @@ _MAX_STEPS = 60
 _ONE, _TWO = types.float64[::1], types.float64[:, ::1]
 _INPUT = _ONE.copy(readonly=True)
 _CURVATURE = Link(_TWO, _INPUT, _TWO, _TWO)
-_MINIMISE = Link(
-    *(_TWO, _ONE, _ONE, *[types.float64] * 4, _ONE),
-    *(_TWO, _TWO, types.int64[::1], _ONE, _TWO, _TWO, _TWO),
-    result=types.boolean,
-)
-_derivatives, _curvature, _minimise = DERIVATIVES.call, _CURVATURE.call, _MINIMISE.call
+_derivatives, _curvature, _minimise = DERIVATIVES.call, _CURVATURE.call, MINIMISE.call
 
 
 def suits(problem: Problem, n_alphas: int) -> bool:
@@ -62,7 +57,7 @@ def solve(problem: Problem, alphas: Floats, start: Floats, tol: float) -> Soluti
     links = (
         DERIVATIVES.address(loss.derivatives),
         _CURVATURE.address(loss.second_derivatives),
-        _MINIMISE.address(active_set.minimise),
+        MINIMISE.address(active_set.minimise),
     )
     problem.data.reads[0] += 1
     arrays = (*links, design, rows.y, rows.weights, offsets, problem.penalty.table)

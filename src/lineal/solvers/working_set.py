@@ -16,9 +16,10 @@ from lineal.kernels.optimality import exceeding
 from lineal.passes.design import Centring
 from lineal.passes.summaries import require_finite
 from lineal.solvers.column_engine import ColumnEngine, SweepsCrawl
+from lineal.solvers.following import Point, follow
 from lineal.solvers.gram_engine import GramEngine
 from lineal.solvers.least_squares import LEAST_EIGENVALUE, GrowingMoments
-from lineal.solvers.newton import Engine, Goal, Point, follow
+from lineal.solvers.newton import Engine, Goal
 from lineal.solvers.problem import Problem, Solutions
 from lineal.solvers.quadratic import MAX_GRAM
 
@@ -82,7 +83,7 @@ def _residuals(problem: Problem, x: Floats, rows: Rows) -> list[Floats]:
 class WorkingSet:
     def __init__(self, problem: Problem, goal: Goal) -> None:
         self.problem, self.penalty = problem, problem.column_penalty
-        self.goal = goal._replace(guide=None)
+        self.goal = goal
         self.all_l1 = bool(self.penalty.l1.all())
         self.always = (self.penalty.l1 == 0) & self.penalty.movable & ~self.penalty.bounded
         self.columns: Array = np.empty(0, np.intp)
