@@ -90,7 +90,10 @@ class Block(ABC):
         """The centre and spread of the given rows."""
 
     def repack(self, chosen: Array, packed: "Block", kept: Array) -> "Block":
-        """``columns(chosen)``, where ``chosen`` starts with the ``kept`` columns of ``packed``."""
+        """``columns(chosen)``, where ``chosen`` starts with the ``kept`` columns of ``packed``.
+
+        The result may take over the memory of ``packed``, which must not be used again.
+        """
         return self.columns(chosen)
 
     def materialise(self) -> "Block":

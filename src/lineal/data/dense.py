@@ -18,6 +18,8 @@ GRAM_SPEEDUP = 24  # a Gram's multiplications run in registers; a product waits 
 class DenseBlock(Block):
     """Entry (i, j) is ``memory[start + i * row_stride + j * column_stride]``; one stride is 1."""
 
+    room: Array | None = None  # the lines of a packed copy, with spare ones after them
+
     def __init__(
         self, memory: Array, start: int, shape: tuple[int, int], strides: tuple[int, int]
     ) -> None:
@@ -74,22 +76,28 @@ class DenseBlock(Block):
         return self.repack(chosen, self, np.zeros(0, bool))
 
     def repack(self, chosen: Array, packed: Block, kept: Array) -> "DenseBlock":
-        # Gathering from rows misses the cache at every entry, so only new columns are gathered.
-        first, array = int(np.count_nonzero(kept)), self.to_array()
-        lines = np.empty((len(chosen), self.n_rows), array.dtype)
+        first, count, n = int(np.count_nonzero(kept)), len(chosen), self.n_rows
+        old = packed.room if isinstance(packed, DenseBlock) and first else None
+        # Memory that is never touched costs nothing, but touching new memory is slow.
+        room = min(self.n_columns, 4 * count) if len(kept) else count
+        fits = old is not None and len(old) >= count
+        lines = old if old is not None and fits else np.empty((room, n), self.memory.dtype)
         if first:
-            packed.to_array().T.take(np.flatnonzero(kept), 0, lines[:first], "clip")
-        step = max(64, 30_000 // max(1, len(chosen) - first))
+            source = packed.to_array().T
+            for to, at in enumerate(np.flatnonzero(kept).tolist()):
+                if to != at or not fits:
+                    lines[to] = source[at]
+        new = np.asarray(chosen[first:], np.intp)
+        shares = thread_count() if n * len(new) > 30_000 else 1
+        edges = [n * share // shares for share in range(shares + 1)]
 
-        def gather(top: int) -> None:
-            rows = array[top : top + step]
-            part = (
-                rows.take(chosen[first:], 1) if rows.flags.c_contiguous else rows[:, chosen[first:]]
-            )
-            lines[first:, top : top + step] = part.T
+        def gather(share: int) -> None:
+            dense.gather_columns(*self.layout, new, *edges[share : share + 2], lines[first:count])
 
-        run_each(gather, range(0, self.n_rows, step))
-        return DenseBlock.of(lines.T)
+        run_each(gather, range(shares))
+        block = DenseBlock.of(lines[:count].T)
+        block.room = lines
+        return block
 
     def to_array(self) -> Array:
         size, shape = self.memory.itemsize, (self.n_rows, self.n_columns)

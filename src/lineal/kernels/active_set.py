@@ -13,7 +13,7 @@ from lineal.kernels.compiling import Link, helper, kernel
 
 # Rows of the `table` of per-coordinate values. The caller fills in the first five.
 L1, L2, LOWER, UPPER, ROOT, RIDGE, SLOPE, FLOOR, CEILING, NEED, BEFORE, GRADIENT = range(12)
-TABLE_ROWS = 12
+MOVED, MOVES, TABLE_ROWS = range(12, 15)
 # Entries of `state`: slots in use, the alpha inside the factor, rounds lost to its being stale.
 SIZE, FACTOR_ALPHA, WASTED = range(3)
 
@@ -30,17 +30,25 @@ _minimise = MINIMISE.call
 
 
 @helper
+def _move(table: Floats, k: int, count: int) -> tuple[int, float]:
+    return (uintp(table[MOVED, k]), table[MOVES, k]) if k < count else (uintp(table[MOVED, 0]), 0.0)
+
+
+@helper
 def _move_gradient(matrix: Floats, x: Floats, table: Floats) -> float:
     """Bring the gradient from the point BEFORE to x. Returns the multiplications spent."""
-    n, spent = len(x), 0.0
-    for j in range(n):
-        change = x[j] - table[BEFORE, j]
-        if change != 0.0:
-            table[BEFORE, j] = x[j]
-            spent += n
-            for i in range(n):
-                table[GRADIENT, i] += change * matrix[j, i]
-    return spent
+    count = 0
+    for j in range(len(x)):
+        table[MOVED, count], table[MOVES, count] = j, x[j] - table[BEFORE, j]
+        count += x[j] != table[BEFORE, j]
+        table[BEFORE, j] = x[j]
+    for k in range(0, count, 4):  # Four lines for each read and write of the gradient.
+        (a, by_a), (b, by_b) = _move(table, k, count), _move(table, k + 1, count)
+        (c, by_c), (d, by_d) = _move(table, k + 2, count), _move(table, k + 3, count)
+        for i in range(len(x)):
+            pair = by_a * matrix[a, i] + by_b * matrix[b, i]
+            table[GRADIENT, i] += pair + by_c * matrix[c, i] + by_d * matrix[d, i]
+    return count * len(x)
 
 
 @helper
@@ -75,9 +83,13 @@ def _survey(
 
 
 @helper
-def _ration_entrants(x: Floats, table: Floats) -> tuple[int, int, float]:
-    """Admit only the neediest newcomers. Returns the face's size, their count, the worst need."""
-    threshold, size, entrants, worst = 0.0, 0, 0, 0.0
+def _ration_entrants(x: Floats, table: Floats, may_wait: bool) -> tuple[int, int, float]:
+    """Admit only the neediest newcomers. Returns the face's size, their count, the worst need.
+
+    If they ``may_wait``, and are many and no needier than the face, none is admitted: solving the
+    face first satisfies most of them.
+    """
+    threshold, worst, own = 0.0, 0.0, 0.0
     while True:
         size, entrants = 0, 0
         for j in range(len(x)):
@@ -85,14 +97,41 @@ def _ration_entrants(x: Floats, table: Floats) -> tuple[int, int, float]:
             if need >= 0.0:
                 worst = need if need > worst else worst
                 if table[FLOOR, j] < x[j] < table[CEILING, j]:
-                    size += 1
+                    size, own = size + 1, need if need > own else own
                 elif need >= threshold * worst:
                     entrants += 1
                 else:
                     table[NEED, j] = -1.0
-        if entrants <= 8 + size // 4 or threshold > 0.9:
-            return size + entrants, entrants, worst
+        if may_wait and entrants * size > 4 * (size + len(x)) and worst < 1.5 * own:
+            threshold = 2.0
+        elif entrants <= 8 + size // 4 or threshold > 0.9:
+            return size + entrants, entrants + (threshold > 1.5), worst
         threshold += 0.06
+
+
+@helper
+def _slots_to_keep(slots: Array, size: int, table: Floats, room: int) -> int:
+    """Where to cut the factor short, leaving at most ``room`` slots that are of no use.
+
+    Rotating a coordinate out is dear near the start, and a hole slows every later solve, whereas
+    what is cut off must be appended again. Costs are in multiplications of a matrix product.
+    """
+    best, least, cost, kept = 0, 0.0, 0.0, 0
+    leaving = depths = squares = 0.0
+    for i in range(size):
+        if slots[i] >= 0 and table[NEED, slots[i]] >= 0.0:
+            kept += 1
+            cost -= kept * (kept / 2 + 60) + 500
+        else:
+            cost += 150 * size
+            if slots[i] >= 0:
+                leaving, depths, squares = leaving + 1, depths + i, squares + i * i
+        if i + 1 - kept > room:
+            break
+        rotations = 4 * (leaving * i * i - 2 * i * depths + squares) + 400 * (leaving * i - depths)
+        if cost + rotations < least:
+            best, least = i + 1, cost + rotations
+    return best
 
 
 @helper
@@ -155,13 +194,13 @@ def minimise(
     target, idle, has_ridge = -1.0, 0, False
     for j in range(n):
         has_ridge |= table[L2, j] > 0.0
-    for _ in range(100 + 2 * n):
+    for turn in range(100 + 2 * n):
         spent += _move_gradient(matrix, x, table)
         extent = 0.0
         for j in range(n):
             extent += (abs(x[j]) + abs(anchor[j])) * table[ROOT, j]
         _survey(x, slope, alpha, _ROUNDING * extent, slack + _ROUNDING, table)
-        face, entrants, worst = _ration_entrants(x, table)
+        face, entrants, worst = _ration_entrants(x, table, turn == 0)
         if not worst > 0.0 or (entrants == 0 and worst <= target) or idle > 8:
             break
         if spent > _LONG:
@@ -169,23 +208,10 @@ def minimise(
             break
         target = forcing * worst if target < 0.0 else target
 
-        # Removing a slot costs the square of its distance from the end; compare with starting over.
-        kept, removal = 0, 0.0
-        for i in range(size):
-            if slots[i] >= 0 and table[NEED, slots[i]] >= 0.0:
-                kept += 1
-            elif slots[i] >= 0:
-                removal += (size - i) ** 2
         drift = alpha / state[FACTOR_ALPHA] if has_ridge and alpha != state[FACTOR_ALPHA] else 1.0
         state[WASTED] += drift != 1.0
-        if (
-            size == 0
-            or not 0.6 < drift < 1.6
-            or (drift != 1.0 and 40 * state[WASTED] > kept - 60)
-            or size - kept > 8 + kept // 6
-            or size + face - kept > len(slots)
-            or 25 * removal > kept**3
-        ):
+        size = _slots_to_keep(slots, size, table, len(slots) - face)
+        if size == 0 or not 0.6 < drift < 1.6 or (drift != 1.0 and 40 * state[WASTED] > size - 60):
             size, state[FACTOR_ALPHA], state[WASTED], drift = 0, alpha, 0.0, 1.0
         for i in range(size - 1, -1, -1):
             if slots[i] >= 0 and table[NEED, slots[i]] < 0.0:

@@ -12,33 +12,37 @@ from lineal.kernels.compiling import helper, integer, kernel
 from lineal.kernels.simd import COMBINED, DEPTH, STRIP, WIDTH, combine, dots
 
 BATCH = 48  # coordinates appended for one read of the factor
+PANEL = 48  # rows of the factor applied for one read of the right-hand sides
 
 
 @helper
 def _forward(factor: Floats, size: int, work: Floats, count: int, negated: Floats) -> None:
     """Solve U'z = b in place for the first ``count`` rows b of ``work``."""
-    stride, span = factor.shape[1], work.shape[1]
+    stride, span, panel = factor.shape[1], work.shape[1], PANEL if count > 2 else STRIP
     for top in range(0, size, WIDTH):
-        height = min(WIDTH, size - top)
+        height, first = min(WIDTH, size - top), top // panel * panel
         for a in range(height):
-            i = uintp(top + a)
+            i, at = uintp(top + a), uintp(top - first + a)
             inverse = 1.0 / factor[i, i]
             for v in range(count):
                 value = work[v, i]
-                for b in range(a):
-                    value += negated[v, b] * factor[uintp(top + b), i]
-                work[v, i], negated[v, a] = value * inverse, -value * inverse
-        rest = top + height
-        for v in range(0, count, COMBINED):
-            for j in range(rest, size, STRIP):
+                for b in range(at - uintp(a), at):
+                    value += negated[v, b] * factor[uintp(first) + b, i]
+                work[v, i], negated[v, at] = value * inverse, -value * inverse
+        # These rows update the rest of their panel; a finished panel updates all that follows.
+        rest, source, stop = top + height, top, min(size, first + panel)
+        if rest == stop:
+            source, stop = first, size
+        for j in range(rest, stop, STRIP):
+            for v in range(0, count, COMBINED):
                 combine(
                     min(COMBINED, count - v),
-                    (factor, top * stride + j, stride),
-                    (negated, v * WIDTH, WIDTH),
+                    (factor, source * stride + j, stride),
+                    (negated, v * PANEL + source - first, PANEL),
                     (work, v * span + j, span),
-                    (factor, rest * stride + j, stride),
-                    height,
-                    size - j,
+                    (factor, rest * stride + j, stride if v == 0 else 0),
+                    rest - source,
+                    stop - j,
                 )
 
 
@@ -46,11 +50,18 @@ def _forward(factor: Floats, size: int, work: Floats, count: int, negated: Float
 def solve(factor: Floats, size: int, work: Floats, small: Floats) -> None:
     """Solve U'U z = b in place, b being the first row of ``work``."""
     _forward(factor, size, work, integer(1), small)
-    for i in range(size - 1, -1, -1):
-        total = 0.0
-        for j in range(uintp(i + 1), uintp(size)):
-            total += factor[uintp(i), j] * work[0, j]
-        work[0, i] = (work[0, i] - total) / factor[i, i]
+    stride = factor.shape[1]
+    for top in range((size - 1) // WIDTH * WIDTH, -1, -WIDTH):
+        rest = min(size, top + WIDTH)
+        for a in range(WIDTH):
+            small[0, a] = 0.0
+        lines = (factor, top * stride + rest, stride)
+        dots(1, lines, (work, rest, 0), (small, 0, 0), rest - top, size - rest)
+        for i in range(rest - 1, top - 1, -1):
+            total, inverse = work[0, i] - small[0, i - top], 1.0 / factor[i, i]
+            for j in range(uintp(i + 1), uintp(rest)):
+                total -= factor[uintp(i), j] * work[0, j]
+            work[0, i] = total * inverse
 
 
 @helper

@@ -248,6 +248,27 @@ def centred_columns(
 
 
 @kernel
+def gather_columns(
+    memory: Array,
+    start: int,
+    row_stride: int,
+    column_stride: int,
+    chosen: Array,
+    top: int,
+    stop: int,
+    out: Array,
+) -> None:
+    """``out[:, top:stop] = X[top:stop, chosen].T``."""
+    depth = 16 if column_stride == 1 else max(1, stop - top)
+    for first in range(top, stop, depth):
+        for c in range(len(chosen)):
+            source = start + chosen[c] * column_stride
+            for i in range(first, min(stop, first + depth)):
+                prefetch((memory, source + (i + depth) * row_stride, 0))
+                out[c, uintp(i)] = memory[uintp(source + i * row_stride)]
+
+
+@kernel
 def weigh_lines(lines: Floats, order: Array, weights: Floats, out: Floats) -> None:
     """``out = lines[order] * weights``."""
     for t in range(len(order)):

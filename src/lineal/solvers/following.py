@@ -76,7 +76,9 @@ def _batches(depths: list[float], most: int, known: int, scouting: bool) -> Iter
     """Positions that share passes: new scouts, and the alphas that earlier scouts passed over."""
     count, top, passed = len(depths), 0, list[int]()
     spacing = (depths[-1] - depths[0]) / max(1, count - 1)
-    stride = max(1, min(4, most // 2, int(_SCOUT_SPACING / spacing))) if scouting and spacing else 1
+    stride = 1
+    if scouting and spacing > 0:
+        stride = max(1, min(4, most // 2, int(_SCOUT_SPACING / spacing)))
     while top < count or passed:
         step = stride if top + known > 1 else 1
         scouts = sorted({min(i, count - 1) for i in range(top + step - 1, top + most, step)})
