@@ -6,21 +6,19 @@ columns, and the shift that all the classes of a softmax share, have no coordina
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from lineal.arrays import Array, Floats
 from lineal.data import Dataset, Rows
-from lineal.data.dataset import Size
 from lineal.errors import InputError
 from lineal.objective import Loss
-from lineal.passes.design import Centring
 from lineal.passes.gradient import HessianRequest
 from lineal.solvers import Fitter, LinearModel, Settings
 from lineal.solvers.precise import Precise
-from lineal.solvers.whitening import Rotation, rotate_rows, whiten
+from lineal.solvers.whitening import Rotation, rotated, whiten
 
 MAX_COEFFICIENTS = 5_000
 
@@ -94,12 +92,7 @@ class Basis:
         self.working, within, rank = base, self.directions, frame.basis.shape[1]
         self.rotated = rank > 0 and (frame.rounds > 1 or data.size.gram_cost < 3e6)
         if self.rotated:  # The Gram matrix has lost digits, or it costs nothing to make sure.
-            size = Size(
-                data.n_rows, rank, data.size.product_cost * (1 + rank / 8), data.size.gram_cost * 4
-            )
-            view = partial(rotate_rows, Rotation.along(frame.basis, base.centring))
-            turned = base.data.map(view, size=size, polynomial=None, known_typical=None, names=None)
-            self.working = replace(base, data=turned, centring=Centring(np.zeros(rank)))
+            self.working = rotated(base, frame.basis)
             within = np.eye(rank + 1, self.directions.shape[1])
         self.lift = np.kron(self.contrasts, within)
 

@@ -1,9 +1,13 @@
 """Student's t, and the normal as its limit. `predict` and `show` may not import SciPy for them."""
 
 import math
+from functools import lru_cache
 from numbers import Real
 from statistics import NormalDist
 
+import numpy as np
+
+from lineal.arrays import Floats
 from lineal.errors import InputError
 
 _NORMAL_FROM = 1e8  # degrees of freedom
@@ -23,6 +27,11 @@ def two_sided_p(statistic: float, df: float) -> float:
     if x < (a + 1) / (a + b + 2):
         return front * _continued_fraction(a, b, x) / a
     return 1 - front * _continued_fraction(b, a, square / (df + square)) / b
+
+
+def p_values(statistics: Floats, df: float) -> Floats:
+    found = [two_sided_p(one, df) for one in statistics.ravel().tolist()]
+    return np.reshape(found, statistics.shape)
 
 
 def _log_gamma_half_step(a: float) -> float:
@@ -52,6 +61,7 @@ def checked_level(level: object, option: str) -> float:
     return float(level)
 
 
+@lru_cache
 def critical_value(level: float, df: float) -> float:
     """The t such that -t to t holds the share ``level`` of the distribution."""
     low = high = -NormalDist().inv_cdf((1 - level) / 2)

@@ -19,6 +19,7 @@ from lineal.data.inputs import expand_block, unexpanded
 from lineal.data.threads import quiet_blas
 from lineal.errors import InputError
 from lineal.inference.basis import Basis, Derivatives, Unavailable
+from lineal.inference.intervals import lengths
 from lineal.inference.sandwich import cluster_meat, row_meat
 from lineal.solvers import LinearModel, Settings
 
@@ -108,12 +109,6 @@ class Estimate:
         errors = f"robust ({form})" if form.startswith("HC") else form
         lead = {"optimum": "", "penalised": "debiased, ", "firth": "Wald at Firth's estimates, "}
         return lead[self.fit.kind] + errors
-
-
-def lengths(vectors: Floats) -> Floats:
-    """Along the last axis, even where the squares would leave the range of float64."""
-    largest = np.abs(vectors).max(axis=-1, initial=1e-300)
-    return np.asarray(largest * np.linalg.norm(vectors / largest[..., None], axis=-1))
 
 
 def _as_offset(model: LinearModel, rows: Rows) -> Rows:

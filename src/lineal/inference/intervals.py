@@ -1,8 +1,16 @@
-"""Intervals for class probabilities, with NumPy alone."""
+"""The sizes of errors, and intervals for class probabilities, with NumPy alone."""
 
 import numpy as np
 
 from lineal.arrays import Floats
+
+
+def lengths(vectors: Floats) -> Floats:
+    """Along the last axis, even where the squares would leave the range of float64."""
+    found = np.sqrt(np.einsum("...i,...i", vectors, vectors))
+    if (doubtful := (found < 1e-140) | (found > 1e140)).any():
+        found[doubtful] = np.hypot.reduce(vectors[doubtful], axis=-1, initial=0.0)
+    return np.asarray(found)
 
 
 def probability_bounds(margins: Floats, noise: Floats, critical: float) -> tuple[Floats, Floats]:
@@ -12,14 +20,17 @@ def probability_bounds(margins: Floats, noise: Floats, critical: float) -> tuple
     Each interval is symmetric in the class's log odds against all the others, where the normal
     approximation is best and cannot leave 0 to 1.
     """
-    centres, spreads = margins.copy(), np.empty_like(margins)
-    for k in range(margins.shape[1]):
-        own = noise[:, k]
-        if margins.shape[1] > 1:
-            others = np.where(np.arange(margins.shape[1]) == k, -np.inf, margins)
-            total = np.logaddexp.reduce(others, axis=1)
-            centres[:, k] -= total
-            own = own - np.einsum("ik,ikq->iq", np.exp(others - total[:, None]), noise)
-        spreads[:, k] = np.linalg.norm(own, axis=1)
-    lower, upper = (centres + side * critical * spreads for side in (-1, 1))
-    return np.exp(-np.logaddexp(0, -lower)), np.exp(-np.logaddexp(0, -upper))
+    centres, spreads = margins, lengths(noise)
+    if (classes := margins.shape[1]) > 1:
+        centres = margins.copy()
+        for k in range(classes):
+            others = np.where(np.arange(classes) == k, -np.inf, margins)
+            top = others.max(axis=1)
+            odds = np.exp(others - top[:, None])
+            total = odds.sum(axis=1)
+            centres[:, k] -= top + np.log(total)
+            shared = ((odds / total[:, None])[:, None] @ noise)[:, 0]
+            spreads[:, k] = lengths(noise[:, k] - shared)
+    with np.errstate(over="ignore"):
+        lower, upper = (1 / (1 + np.exp(side * critical * spreads - centres)) for side in (1, -1))
+    return lower, upper

@@ -11,13 +11,15 @@ import polars as pl
 from lineal.arrays import Floats
 from lineal.data import as_block
 from lineal.errors import InputError
-from lineal.inference.distributions import checked_level, critical_value, two_sided_p
-from lineal.inference.estimate import Estimate, lengths
-from lineal.inference.intervals import probability_bounds
+from lineal.inference.distributions import checked_level, critical_value, p_values
+from lineal.inference.estimate import Estimate
+from lineal.inference.intervals import lengths, probability_bounds
 from lineal.inference.sandwich import unit_leverage
 from lineal.inference.statistics import fit_statistics
+from lineal.solvers import LinearModel
 
 INTERCEPT = "(intercept)"
+_ENTRIES_AT_ONCE = 1 << 17  # of new rows' errors, so that they stay in cache
 
 
 class Inference:
@@ -58,11 +60,8 @@ class Inference:
         columns["std_error"] = errors
         with np.errstate(all="ignore"):
             if not penalised:
-                ratios = columns["t" if math.isfinite(estimate.df) else "z"] = (
-                    self.fit.coef / errors
-                )
-                p_values = [two_sided_p(ratio, estimate.df) for ratio in ratios.ravel().tolist()]
-                columns["p_value"] = np.reshape(p_values, ratios.shape)
+                columns["t" if math.isfinite(estimate.df) else "z"] = self.fit.coef / errors
+                columns["p_value"] = p_values(self.fit.coef / errors, estimate.df)
             columns |= {"lower": estimate.centre - reach, "upper": estimate.centre + reach}
             if self.fit.settings.family == "binomial":
                 sources = {"odds_ratio": "coef", "odds_lower": "lower", "odds_upper": "upper"}
@@ -133,15 +132,17 @@ class Inference:
         """
         estimate, basis = self.estimate, self.estimate.basis
         block, outputs = as_block(self._read(X)), basis.problem.outputs
-        margins = self.fit.model.margins(block) + basis.to_model(estimate.point).margins(block)
+        margins = self.fit.model.margins(block)
+        if estimate.point.any():
+            margins += basis.to_model(estimate.point).margins(block)
         if offset is not None:
             margins += np.reshape(np.asarray(offset, np.float64), (-1, outputs))
         if not np.isfinite(margins).all():
             row = int(np.argmin(np.isfinite(margins).all(axis=1)))
             raise InputError(f"X contains NaN or infinity in row {row}; drop the row or fill it in")
-        critical, noise = critical_value(self.level, estimate.df), basis.to_model(estimate.factor)
+        critical, noise = critical_value(self.level, estimate.df), self._noise
         bounds = np.empty((2, *margins.shape))
-        step = max(16, (1 << 21) // len(noise.slopes))
+        step = max(64, _ENTRIES_AT_ONCE // len(noise.slopes))
         for top in range(0, len(margins), step):
             part = slice(top, min(top + step, len(margins)))
             draws = noise.margins(block.slice(part.start, part.stop)).reshape(
@@ -165,13 +166,18 @@ class Inference:
             }
         )
 
+    @cached_property
+    def _noise(self) -> LinearModel:
+        return self.estimate.basis.to_model(self.estimate.factor)
+
     def _around(self, mean: Floats, error: Floats, critical: float, weight: Any) -> pl.DataFrame:
         estimate = self.estimate
         usual = estimate.basis.problem.totals.weight / estimate.count
         precise = weight is not None and estimate.request.weight_type == "precision"
         with np.errstate(divide="ignore"):
             variance = estimate.dispersion / (np.asarray(weight, np.float64) if precise else usual)
-        near, far = critical * error, critical * np.hypot(error, np.sqrt(variance))
+        near = critical * error
+        far = critical * lengths(np.transpose(np.broadcast_arrays(error, np.sqrt(variance))))
         names = ("prediction", "mean_lower", "mean_upper", "lower", "upper")
         values = (mean, mean - near, mean + near, mean - far, mean + far)
         return pl.DataFrame(dict(zip(names, values, strict=True)))

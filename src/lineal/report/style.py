@@ -7,7 +7,6 @@ from functools import cache
 from typing import Any
 
 import matplotlib as mpl
-import numpy as np
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
@@ -101,13 +100,12 @@ class _Plain(Formatter):
         return self.fix_minus(f"{x:,.10g}")
 
     def format_ticks(self, values: list[float]) -> list[str]:
-        step, largest = (
-            float(np.ptp(values)) if len(values) else 0.0,
-            max(map(abs, values), default=0),
-        )
+        values = [float(value) for value in values]
+        step = max(values, default=0) - min(values, default=0)
+        largest = max(map(abs, values), default=0)
         if not (step and 1e-4 <= largest < 1e12):
             return [self(value if abs(value) > 1e-9 * step else 0.0) for value in values]
-        exact = (d for d in range(12) if np.allclose(np.round(values, d), values, 0, 1e-6 * step))
+        exact = (d for d in range(12) if all(abs(round(v, d) - v) <= 1e-6 * step for v in values))
         comma = "" if min(values) > 1800 and largest < 2200 else ","
         form = f"z{comma}.{next(exact, 12)}f"
         return [self.fix_minus(format(value, form)) for value in values]

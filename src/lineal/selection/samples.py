@@ -64,19 +64,27 @@ def _some_rows(rates: Floats, rows: Rows) -> list[tuple[Any, ...]]:
         numbers = block.to_array()
     else:
         others = SparseBlock.of_block(block)
-    weight = part.weights / rate[chosen]
+    # The rate that was reached, since a short partition gives up more rows than it is asked for.
+    cells = _cells(rows, len(rates))
+    stands_for = np.bincount(cells[rows.counted()])[cells[chosen]]
+    weight = part.weights * stands_for / np.bincount(cells[chosen])[cells[chosen]]
     return [(np.asarray(numbers, np.float64), others, part.y, weight, part.offset, part.fold)]
 
 
 def positions(rows: Rows, classes: int) -> Floats:
     """A number from 0 to 1 for each row. Those under any limit are spread evenly over the rows of
     each fold and class, however they are sorted, and include the first of each."""
-    assert rows.fold is not None
-    rank = np.arange(len(rows.fold))
+    rank = np.arange(len(rows.y))
     if classes > 1:
-        cell = rows.fold.astype(np.int64) * classes + rows.y.astype(np.int64)
+        cell = _cells(rows, classes)
         sizes = np.bincount(cell)
         order = np.argsort(cell.astype(np.min_scalar_type(len(sizes))), kind="stable")
         rank[order] = rank - np.repeat(sizes.cumsum() - sizes, sizes)
     turns = rank * _GOLDEN
     return np.asarray(turns - np.floor(turns))
+
+
+def _cells(rows: Rows, classes: int) -> Array:
+    """A number for each pair of a fold and a class."""
+    assert rows.fold is not None
+    return np.asarray(rows.fold * np.int64(classes) + (rows.y.astype(int) if classes > 1 else 0))

@@ -8,14 +8,11 @@ Three coordinate systems meet here. *Raw* coefficients are the user's, and carry
 import math
 from dataclasses import replace
 from decimal import Decimal, localcontext
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from lineal.arrays import Array, Floats
-from lineal.data.dataset import Size
-from lineal.data.dense import DenseBlock
-from lineal.objective import Penalty
 from lineal.passes.design import Centring
 from lineal.passes.gradient import HessianRequest
 from lineal.passes.refinement import compensated_gradient, supports_compensation
@@ -26,7 +23,7 @@ from lineal.solvers.newton import Goal, objective_floor
 from lineal.solvers.problem import MAX_EXACT, Problem, Solutions
 from lineal.solvers.quadratic import MAX_GRAM
 from lineal.solvers.routes import Outcome
-from lineal.solvers.whitening import Rotation, Whitening, rotate_rows, whiten
+from lineal.solvers.whitening import Whitening, rotated, whiten
 
 
 class Precise:
@@ -121,29 +118,6 @@ class Precise:
         reach = np.sqrt(squares * self.problem.target_variance)
         return bool(((alpha * l2 < 1e-21 * squares) & (alpha * l1 < 1e-10 * reach)).any())
 
-    def _rotated(self, directions: Floats, l2: Floats) -> Problem:
-        rotation, count = Rotation.along(directions, self.base.centring), directions.shape[1]
-        n, old = self.base.data.n_rows, self.base.data.size
-        size = Size(n, count, old.product_cost * (1 + count / 8), old.gram_cost * 4)
-        data = self.base.data.map(
-            partial(rotate_rows, rotation),
-            size=size,
-            polynomial=None,
-            known_typical=None,
-            names=None,
-        )
-        if data.resident is not None and isinstance(data.resident.block, DenseBlock):
-            data.size = Size.of(data.resident)
-        penalty = Penalty(np.array([0 * l2, l2, 0 * l2 - np.inf, 0 * l2 + np.inf]))
-        return Problem(
-            data,
-            self.base.loss,
-            self.base.totals,
-            penalty,
-            Centring(0 * l2),
-            self.base.fit_intercept,
-        )
-
     def _unrotate(self, directions: Floats, x: Array) -> Array:
         """Base coefficients, as (points, outputs, columns + 1), from rotated ones."""
         shaped = x.reshape(*x.shape[:-1], self.problem.outputs, -1)
@@ -170,9 +144,7 @@ class Precise:
             outcome = routes.solve(self.base.pinned(frame.aliased), zero, None, goal, self.norm)
             base = exact(self.base.shaped(outcome.solutions.x[0]))
         else:
-            outcome = routes.solve(
-                self._rotated(frame.basis, np.zeros(rank)), zero, None, goal, np.ones(rank)
-            )
+            outcome = routes.solve(rotated(self.base, frame.basis), zero, None, goal, np.ones(rank))
             base = exact(self._unrotate(frame.basis, outcome.solutions.x[0]))
             if outcome.separating is not None:
                 outcome = outcome._replace(
@@ -226,7 +198,9 @@ class Precise:
         if not len(values) or alphas[0] * (1e-15 * values[0]) ** 2 > 1e-16:
             return None
         directions = directions @ turn.T
-        outcome = routes.solve(self._rotated(directions, values**2), alphas, None, goal, values)
+        outcome = routes.solve(
+            rotated(self.base, directions, values**2), alphas, None, goal, values
+        )
         return outcome, exact(self._unrotate(directions, outcome.solutions.x)), None
 
     def _in_decimals(
@@ -234,7 +208,7 @@ class Precise:
     ) -> tuple[Outcome, Array, Array]:
         """Proximal Newton on the raw coefficients, with derivatives taken in the rotated ones."""
         problem, rank = self.problem, frame.basis.shape[1]
-        rotated = self._rotated(frame.basis, np.zeros(rank))
+        turned = rotated(self.base, frame.basis)
         directions = exact(
             np.c_[frame.basis, np.eye(len(frame.basis), 1, 1 - len(frame.basis)), frame.null]
         )
@@ -247,14 +221,14 @@ class Precise:
         hessian, points, gaps, steps = None, [], [], []
 
         def objective(x: Array, scaled: Array) -> float:
-            loss = rotated.evaluate((rotate @ x).astype(np.float64)[None]).loss[0]
+            loss = turned.evaluate((rotate @ x).astype(np.float64)[None]).loss[0]
             return float(loss) + float(scaled[0] @ np.abs(x) + scaled[1] @ (x * x) / 2)
 
         for alpha in alphas:
             scaled = np.vstack([limits[:2] * Decimal(alpha), limits[2:]])
             value, gap, count = objective(x, scaled), math.inf, 0
             while gap > 1e-15 and count < (goal.max_iter or 100):
-                at = rotated.evaluate((rotate @ x).astype(np.float64)[None], HessianRequest(0))
+                at = turned.evaluate((rotate @ x).astype(np.float64)[None], HessianRequest(0))
                 assert at.hessian is not None
                 if hessian is None or not problem.loss.quadratic:
                     hessian = (
@@ -265,7 +239,7 @@ class Precise:
                 rise = (new - x) @ (slope + hessian @ (new - x) / 2 + scaled[1] * (new + x) / 2)
                 gain = -float(rise + scaled[0] @ (np.abs(new) - np.abs(x)))
                 gap, count = (
-                    abs(gain) / max(value, objective_floor(rotated, alpha), 1e-300),
+                    abs(gain) / max(value, objective_floor(turned, alpha), 1e-300),
                     count + 1,
                 )
                 for _ in range(60):

@@ -13,8 +13,10 @@ import numpy as np
 
 from lineal.arrays import Array, Floats
 from lineal.data import Block, Rows
+from lineal.data.dataset import Size
 from lineal.data.dense import DenseBlock
 from lineal.data.derived import DerivedBlock
+from lineal.objective import Penalty
 from lineal.passes.design import Centring, Predictor, design_gram
 from lineal.passes.gradient import SampledGram
 from lineal.passes.summaries import require_finite
@@ -55,7 +57,22 @@ class Rotation(NamedTuple):
         return DenseBlock.of(self.predictor.margins(Rows(source, np.empty(source.n_rows)))[:, 0].T)
 
 
-def rotate_rows(rotation: Rotation, rows: Rows) -> Rows:
+def rotated(problem: Problem, directions: Floats, l2: Floats | None = None) -> Problem:
+    """The problem whose columns are the margins of ``directions``, with only a ridge penalty."""
+    count, old = directions.shape[1], problem.data.size
+    size = Size(old.n_rows, count, old.product_cost * (1 + count / 8), old.gram_cost * 4)
+    view = partial(_rotate_rows, Rotation.along(directions, problem.centring))
+    data = problem.data.map(view, size=size, polynomial=None, known_typical=None, names=None)
+    if data.resident is not None and isinstance(data.resident.block, DenseBlock):
+        data.size = Size.of(data.resident)
+    zero = np.zeros(count)
+    penalty = Penalty(np.array([zero, zero if l2 is None else l2, zero - np.inf, zero + np.inf]))
+    return Problem(
+        data, problem.loss, problem.totals, penalty, Centring(zero), problem.fit_intercept
+    )
+
+
+def _rotate_rows(rotation: Rotation, rows: Rows) -> Rows:
     """The rows in the rotated basis: stored if they are few, and otherwise derived as needed."""
     block = DerivedBlock(rows.block, rotation)
     return rows._replace(block=block.materialise() if block.product_cost < 2e7 else block)

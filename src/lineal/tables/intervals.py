@@ -9,7 +9,7 @@ import polars as pl
 from lineal.arrays import CodedMatrix, Floats
 from lineal.errors import InputError
 from lineal.inference.distributions import checked_level, critical_value
-from lineal.inference.intervals import probability_bounds
+from lineal.inference.intervals import lengths, probability_bounds
 from lineal.tables.model_file import ModelFile
 from lineal.tables.recipe import UNSEEN
 from lineal.tables.scoring import Scored, level_effects, margins
@@ -64,7 +64,7 @@ class Intervals:
                 lower, upper = probability_bounds(centre, noise, self.critical)
                 shown = content.target.probabilities(fitted)
                 return np.hstack([np.minimum(lower, shown), np.maximum(upper, shown)])
-            error = np.linalg.norm(noise, axis=2)
+            error = lengths(noise)
         far = self.critical * np.hypot(error, content.uncertainty.scatter or 0.0)
         bounds = [fitted - far, fitted + far]
         if content.target.log:

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Meta
 
 from lineal.arrays import Floats
-from lineal.inference.distributions import critical_value, two_sided_p
+from lineal.inference.distributions import critical_value, p_values
 from lineal.tables.recipe import Count, Positive, Record
 
 LEVEL = 0.95  # of the coefficients' intervals
@@ -86,6 +86,5 @@ def error_columns(
         if debiased is not None:
             columns["debiased"] = np.where(np.isnan(spread), np.nan, debiased)
         elif errors is not None:
-            p_values = [two_sided_p(ratio, df) for ratio in (coef / spread).ravel().tolist()]
-            columns["p_value"] = np.reshape(p_values, coef.shape)
+            columns["p_value"] = p_values(coef / spread, df)
     return columns

@@ -12,7 +12,8 @@ from lineal.arrays import Array, Floats
 from lineal.data import Rows
 from lineal.data.rows import spread_evenly
 from lineal.inference.basis import Unavailable
-from lineal.inference.estimate import Estimate, Fit, FitKind, Request, estimate, lengths
+from lineal.inference.estimate import Estimate, Fit, FitKind, Request, estimate
+from lineal.inference.intervals import lengths
 from lineal.inference.statistics import fit_statistics
 from lineal.selection.diagnosis import quick_diagnosis
 from lineal.tables.advice import judgement
