@@ -90,6 +90,17 @@ def test_a_degree_is_as_good_as_a_tuned_polynomial_ridge():
     assert_allclose(curve.heldout_losses, -heldout.T, rtol=0.03)
 
 
+def test_splits_by_time_all_have_a_say_in_each_degrees_penalty(monkeypatch):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1500, 2))
+    X[:250, 1] *= 0.1  # The first split needs a stronger penalty than the last.
+    rows = X, X[:, 0] + random.normal(size=1500)
+    found = lineal.diagnose(lineal.Ridge(), *rows, cv=TimeSeriesSplit(5)).degree
+    monkeypatch.setattr("lineal.selection.degrees._TUNING_ROWS", np.inf)
+    expected = lineal.diagnose(lineal.Ridge(), *rows, cv=TimeSeriesSplit(5)).degree
+    assert_allclose(found.heldout, expected.heldout)
+
+
 def test_copying_a_share_of_the_rows_does_not_change_the_curve(monkeypatch):
     study = inquiry_of(lineal.LogisticRegression(C=0.1, degree=2), X, Y > 1, 1 + np.abs(LINE))[
         0

@@ -191,3 +191,25 @@ def test_piped_rows_get_a_whole_report_without_the_slow_imports(fitting, tmp_pat
     rows = (tmp_path / "data.csv").read_bytes()
     subprocess.run([sys.executable, "-c", script], input=rows, check=True, capture_output=True)
     assert "400 rows, each predicted" in text_of(tmp_path / "report.html")
+
+
+def test_of_many_classes_the_commonest_are_drawn_and_listed_first(table, fit):
+    codes = [*range(12)] * 20 + [*range(5, 12)] * 22 + [11] * 6
+    model = fit(table.with_columns(y=pl.Series([f"k{k:02}" for k in codes])), "y", features="a")
+    commonest = [f"k{k:02}" for k in range(5, 12)]
+    assert [label for label, _ in figures.effect_pictures(model.content)[1]] == commonest
+    assert effects_of(model.content).classes[:7] == [commonest[-1], *commonest[:-1]]
+    assert "4 more of the classes" in model._repr_html_()
+
+
+def test_a_rare_class_does_not_lead_with_its_accuracy(table, fit):
+    html = fit(table.with_columns(y=pl.int_range(400) % 25 == 0), "y", features="b")._repr_html_()
+    assert "Held-out accuracy" not in html and "finds none of the rows" in html
+
+
+def test_a_few_wild_predictions_are_not_blamed_on_a_lack_of_signal(fit):
+    x = np.random.default_rng(0).normal(size=2000)
+    html = fit(
+        {"x": np.append(x, 6), "y": np.exp(np.append(x, 0))}, "y", log_target=True
+    )._repr_html_()
+    assert "A few very large errors" in html and "bear on the target" not in html

@@ -61,7 +61,8 @@ def _marks(axes: Axes, curve: Curve, x: Floats, is_penalty: bool) -> list[tuple[
         return line, f"{name} ({f'{value:.3g}' if 0 < value < np.inf else 'no penalty'})"
 
     own = x[curve.current], curve.heldout[curve.current]
-    marks = [(axes.plot(*own, "o", color=COLOURS[5], mfc="none", ms=13, mew=1.5)[0], "this model")]
+    (ring,) = axes.plot(*own, "o", color=COLOURS[5], mfc="none", ms=13, mew=1.5)
+    marks = [(ring, "this model" if is_penalty else "this model's degree")]
     marks.append(mark(curve.best, "v", "black", "minimum"))
     if is_penalty:
         marks.append(mark(curve.simplest_near_best, "s", COLOURS[2], "within 1 SE"))

@@ -53,7 +53,9 @@ def effects_of(content: ModelFile, most: int = SHOWN_TERMS) -> Effects:
     target, table = content.target, coefficient_table(content)
     count = table.height // target.outputs
     shares = np.array([one.share for one in target.classes] if target.outputs > 1 else [1.0])
-    outputs = np.sort(np.argsort(-shares, kind="stable")[:MOST_CLASSES])
+    outputs = np.argsort(-shares, kind="stable")[:MOST_CLASSES]
+    # The commonest come first where some are folded away.
+    outputs = np.sort(outputs) if len(outputs) <= 2 * CLASSES_ACROSS else outputs
     sizes = np.nan_to_num(table["size"].to_numpy().reshape(-1, count)).max(axis=0)
     order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
     order, most = _varied_first(order, table["column"].to_list(), most)

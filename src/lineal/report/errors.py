@@ -171,7 +171,9 @@ def draw_cost(found: Predictions, axes: Axes) -> Axes:
         (axes.plot(outcome.threshold, own, "ko")[0], f"{_decision(found)}: {own:.3g}"),
         (least, f"least, at {thresholds[best]:.2g}: {curve[best]:.3g}"),
     ]
-    axes.set_ylim(bottom=0)
+    # With a rare class, the cost of calling every row positive would flatten all the rest.
+    top = min(curve.max(), max(4 * min(curve[0], curve[-1]), 1.2 * own))
+    axes.set_ylim(0, 1.05 * top or 1.0)
     legend(axes, entries)
     name = shortened(outcome.classes[1])
     return label_axes(axes, f"threshold on the probability of {name}", "cost per row")

@@ -24,7 +24,8 @@ _MEANINGS = {
     "recall": "share of actual positives that are found",
     "cost": "mean price of the errors; lower is better",
 }
-_LEADING = ("r2", "rmse", "mae", "cost", "auc", "accuracy", "log_loss")
+_LEADING = ("r2", "rmse", "mae", "cost", "auc", "accuracy", "log_loss", "brier")
+_LOPSIDED = 0.9  # where one class has this share, accuracy says little
 
 
 class Verdict(NamedTuple):
@@ -67,8 +68,10 @@ def score_lines(content: ModelFile, here: Scores | None) -> list[ScoreLine]:
 
 def leading_scores(content: ModelFile) -> list[tuple[str, str, str, str]]:
     """Three scores for the top of the page: name, value, standard error and baseline."""
-    tiles = []
-    for key in [key for key in _LEADING if key in content.heldout.metrics][:3]:
+    tiles, keys = [], [key for key in _LEADING if key in content.heldout.metrics]
+    if any(one.share > _LOPSIDED for one in content.target.classes):
+        keys = [key for key in keys if key != "accuracy"]
+    for key in keys[:3]:
         score = content.heldout.metrics[key]
         value, baseline = _rounded(key, score.value, 3), _rounded(key, score.baseline, 3)
         tiles.append(
@@ -90,14 +93,20 @@ def warnings_of(content: ModelFile, here: Scores | None) -> list[str]:
     key, loss = next(iter(metrics.items()))
     name, error = METRIC_NAMES.get(key, key), loss.std_error or 0.0
     if loss.baseline is not None and loss.value >= loss.baseline:
+        usual = metrics.get("mae")
+        few = usual and usual.baseline and usual.value < 0.9 * usual.baseline
         found.append(
-            f"the held-out {name} is no better than with no features, so do not rely on the "
+            f"a few very large errors make the held-out {name} no better than with no features, "
+            "though most errors are smaller; cap any columns with extreme values, or log them"
+            if few
+            else f"the held-out {name} is no better than with no features, so do not rely on the "
             "predictions; look for columns that bear on the target, or add rows"
         )
     if "recall" in metrics and metrics["recall"].value < 0.5 and not target.cost:
+        some = f"only {recall:.0%}" if (recall := metrics["recall"].value) else "none"
         found.append(
-            f"at a threshold of {target.threshold:g} the model finds only "
-            f"{metrics['recall'].value:.0%} of the rows that are {target.labels[1]}; if a miss "
+            f"at a threshold of {target.threshold:g} the model finds {some} "
+            f"of the rows that are {target.labels[1]}; if a miss "
             "costs more than a false alarm, fit again with prices such as --cost fn=5,fp=1"
         )
     if here and (now := here.metrics.get(key)):
@@ -151,8 +160,9 @@ def _number_treatment(one: Number, is_date: bool) -> list[str]:
     def shown(value: float) -> str:
         if is_date:
             return (datetime(1970, 1, 1) + timedelta(value)).date().isoformat()
-        if abs(value) < 1e4:  # Years take no separator.
-            return f"{value:.5g}" if value in (one.low, one.high) else f"{value:.4g}"
+        if abs(value) < 1e4:
+            comma = "" if one.low > 1800 and one.high < 2200 else ","  # Years take none.
+            return f"{value:{comma}.{5 if value in (one.low, one.high) else 4}g}"
         return number(value)
 
     span = f"from {shown(one.low)} to {shown(one.high)}"

@@ -81,7 +81,8 @@ def effect_pictures(content: ModelFile) -> tuple[list[Picture], list[tuple[str, 
     sources = _embedded(len(variables), True, draw)
     titles = map(shapes.effect_title, variables)
     pictures = [Picture(title, "", at) for title, at in zip(titles, sources, strict=True)]
-    return pictures, list(zip(labels, COLOURS, strict=False)) if len(labels) > 2 else []
+    drawn = [labels[k] for k in shapes.drawn_outputs(subject.outcome)] if len(labels) > 2 else []
+    return pictures, list(zip(drawn, COLOURS, strict=False))
 
 
 def error_pictures(found: Predictions) -> list[Picture]:

@@ -72,6 +72,7 @@ class Outcome:
     prices: tuple[float, float] = (1.0, 1.0)  # of a miss, and of a false alarm
     smearing: float | None = None  # of a target whose logarithm was fitted
     probabilistic: bool = True  # or else the "probabilities" only put the rows in order
+    shares: list[float] = field(default_factory=list)  # of the classes, where they are known
 
     def require(self, plot: str, classes: bool) -> None:
         if bool(self.classes) != classes:

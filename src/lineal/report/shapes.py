@@ -32,9 +32,10 @@ _MOST_DOTS = 1_500
 
 
 def drawn_outputs(outcome: Outcome) -> list[int]:
-    """The columns of a response that get a line each."""
+    """The columns of a response that get a line each: of many classes, the commonest."""
     count = len(outcome.classes)
-    return [1] if count == 2 else list(range(min(max(count, 1), len(COLOURS))))
+    order = np.argsort(np.negative(outcome.shares or [0] * max(count, 1)), kind="stable")
+    return [1] if count == 2 else sorted(order[: len(COLOURS)].tolist())
 
 
 def _response_axis(axes: Axes, outcome: Outcome) -> str:
@@ -85,7 +86,7 @@ def draw_effects(
         else:
             _variable_axis(axes.xaxis, variable)
             if not variable.is_date:
-                axes.locator_params("x", nbins=4)
+                axes.locator_params("x", nbins=4 if np.abs(x).max() < 1e4 else 2)
         axes.locator_params("y", nbins=5, steps=[1, 2, 5, 10])
         axes.grid(axis="y", color="#E8E8E8")
         axes.set_axisbelow(True)

@@ -67,7 +67,8 @@ def find_variable(subject: Subject, name: str | int) -> Variable:
 def outcome_of(target: Target) -> Outcome:
     prices = (target.cost.fn, target.cost.fp) if target.cost else (1.0, 1.0)
     smearing = target.smearing if target.log else None
-    return Outcome(target.column, target.labels, target.threshold or 0.5, prices, smearing)
+    threshold, shares = target.threshold or 0.5, [one.share for one in target.classes]
+    return Outcome(target.column, target.labels, threshold, prices, smearing, shares=shares)
 
 
 def responses(target: Target, margins: Floats) -> Floats:

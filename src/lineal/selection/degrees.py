@@ -100,7 +100,7 @@ def degree_curve(
             new = (_new_terms(inputs, ranked, degree, budget, share) for budget in budgets)
             sets = [[*best.terms, *more] for more in new]
         tried = [
-            _tuned(study, sample, inputs, terms, budgets[-1].alphas, best)
+            _tuned(study, sample, inputs, terms, budgets[-1].alphas, best, degree > own)
             for terms in dict.fromkeys(map(tuple, sets))
         ]
         best = min(tried, key=lambda one: one.heldout @ one.study.weights)
@@ -156,6 +156,7 @@ def _tuned(
     terms: Sequence[Term],
     count: int,
     before: _Trial | None,
+    is_richer: bool,
 ) -> _Trial:
     """``before`` has the first of these terms; its fits are the starts."""
     indicators = sample.indicators
@@ -178,7 +179,8 @@ def _tuned(
     if before is not None and all(path.converged[0] for path in before.paths):
         starts = before.starts(len(terms) - len(before.terms))
     tuner = trial
-    if _informative_rows(sample.rows, trial) >= _TUNING_ROWS:
+    # What a richer model must beat is always tuned on every split.
+    if is_richer and _one_split_can_tune(sample.rows, trial):
         tuner = replace(trial, splits=trial.usable[-1:], known_folds=trial.folds)
     after = starts and starts[-len(tuner.usable) :]
     heldout, _, paths = tuner.losses_to_the_turn(alphas, 2, False, after, flat=_FLAT)
@@ -191,11 +193,13 @@ def _tuned(
     return _Trial(terms, trial, heldout[:, 0], paths)
 
 
-def _informative_rows(rows: Rows, study: Study) -> int:
-    """The last split's held-out rows; for classes, those outside the commonest."""
+def _one_split_can_tune(rows: Rows, study: Study) -> bool:
+    """Whether the last split holds out plenty, and is like the others. Those by time are not."""
+    if len({train.sum() for train, _ in study.usable}) > 1:
+        return False
     y = rows.y[study.usable[-1][1][rows.fold]]
     commonest = np.bincount(y.astype(np.intp)).max() if study.settings.loss.categorical else 0
-    return int(len(y) - commonest)
+    return bool(len(y) - commonest >= _TUNING_ROWS)
 
 
 def _products(inputs: Floats, terms: Sequence[Term], levels: Floats) -> Floats:

@@ -177,10 +177,10 @@ def _decide(
         times = heldout / max(evidence.train, 1e-300)
         size = f"{times:,.1f} times" if times < 1000 else "over 1,000 times"
         return "overfit", f"the held-out loss is {size} the training loss", [*helpful, fewer][0]
-    if ranked and ranked[0].gain.share > DOUBTFUL:
-        return "unclear", f"{ranked[0].name} {ranked[0].gain}, but the folds disagree", more_rows
     if evidence.rows < FEWEST_ROWS:
         return "unclear", f"{evidence.rows} rows are too few to tell", more_rows
+    if ranked and ranked[0].gain.share > DOUBTFUL:
+        return "unclear", f"{ranked[0].name} {ranked[0].gain}, but the folds disagree", more_rows
     skill = _gain(evidence.baseline, evidence.heldout, evidence.weights, baseline)
     if not (skill.sure or skill.share > DOUBTFUL):
         advice = Advice("features", "Look for columns that bear on the target, or add rows.")
@@ -210,6 +210,8 @@ def _sentences(
         # With ever more rows the two losses meet, at about the middle of their gap.
         room = (1 - evidence.train / max(heldout, 1e-300)) / 2
         outlook = "should help" if room > MATERIAL else "would add little"
+        if room > MATERIAL and gain.share <= 0:
+            outlook = "may help all the same, since the training loss is well below it"
         sentences.append(
             f"Going from {curve.x[half]:,.0f} to {curve.x[-1]:,.0f} training rows {gain}; "
             f"more rows {outlook}."
