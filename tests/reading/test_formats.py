@@ -104,6 +104,21 @@ def test_workbook_with_a_cover_sheet_and_a_title(tmp_path):
         open_table(path, sheet="Q3")
 
 
+def test_error_cells_are_missing_and_noted(tmp_path):
+    path = tmp_path / "book.xlsx"
+    with xlsxwriter.Workbook(path) as book:
+        book.add_worksheet("Clean").write_column(0, 0, ["x", 't="e"'])
+        sheet = book.add_worksheet("R&D")
+        sheet.write_column(0, 1, ["x", 1, 2, 3])
+        sheet.write_column(0, 2, ["ratio", 0.5])
+        sheet.write_formula(2, 2, "=1/0", None, "#DIV/0!")
+        sheet.write_formula(3, 2, "=A0", None, "#REF!")
+    table = open_table(path, sheet="R&D")
+    assert table.read()["ratio"].to_list() == [0.5, None, None]
+    assert "2 cells" in table.notes[0] and "(C3, C4)" in table.notes[0]
+    assert open_table(path, sheet="Clean").notes == []
+
+
 SPARSE = "# made by hand\n+1 1:0.5 3:-2 # first\n-1\n\n-1 qid:4 2:1e-3\t50000:7 \r\n"
 
 

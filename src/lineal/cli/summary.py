@@ -49,9 +49,10 @@ def full_summary(model: Model) -> str:
 
 
 def evaluation_summary(model: Model, scores: Mapping[str, Any]) -> str:
+    weighted = f" weighted by {scores['weight']}" if "weight" in scores else ""
     lines = [
         *heading(model_title(model.content)),
-        *heading("Score", counted(scores["rows"], "row")),
+        *heading("Score", counted(scores["rows"], "row") + weighted),
         *_scores(scores, list(scores["std_error"]), model.content.heldout.values()),
     ]
     return "\n".join(lines).strip("\n")

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -52,21 +53,44 @@ class Scores(Record, frozen=True):
 class Tally:
     """Sums over rows. Each metric is a ratio, sum(w a) / sum(w b), of two quantities of a row.
 
-    ``ratios[name]`` holds the sums of wa, wb, (wa)², (wa)(wb) and (wb)². ``histogram`` holds the
-    sums of w and w² for each class and bin of margins.
+    ``ratios[name]`` holds the sums of wa, wb, (wa)², (wa)(wb) and (wb)². Weights are in ``unit``,
+    the largest of them, so that their squares stay in range.
     """
 
     rows: int
     ratios: dict[str, Floats]
-    histogram: Floats | None = None
+    unit: float = 1.0
+    histogram: "Histogram | None" = None
 
     def __add__(self, other: "Tally") -> "Tally":
         if not (self.rows and other.rows):
             return self if self.rows else other
-        ratios = {name: sums + other.ratios[name] for name, sums in self.ratios.items()}
-        if self.histogram is None or other.histogram is None:
-            return Tally(self.rows + other.rows, ratios)
-        return Tally(self.rows + other.rows, ratios, self.histogram + other.histogram)
+        if self.unit < other.unit:
+            return other + self
+        factors = (other.unit / (self.unit or 1.0)) ** np.array([1, 1, 2, 2, 2])
+        ratios = {name: sums + factors * other.ratios[name] for name, sums in self.ratios.items()}
+        histogram = None
+        if self.histogram and other.histogram:
+            histogram = Histogram.of(
+                np.concatenate([self.histogram.cells, other.histogram.cells]),
+                np.hstack([self.histogram.sums, factors[1:3, None] * other.histogram.sums]),
+            )
+        return Tally(self.rows + other.rows, ratios, self.unit, histogram)
+
+
+class Histogram(NamedTuple):
+    """The sums of w and w² in each occupied cell: twice a bin of margins, plus a class."""
+
+    cells: Array
+    sums: Floats
+
+    @classmethod
+    def of(cls, cells: Array, sums: Floats) -> "Histogram":
+        occupied = np.zeros(2 * AUC_BINS, bool)
+        occupied[cells] = True
+        kept, place = np.flatnonzero(occupied), np.empty(2 * AUC_BINS, np.int32)
+        place[kept] = np.arange(len(kept))
+        return cls(kept, np.array([np.bincount(place[cells], one) for one in sums], float))
 
 
 NO_ROWS = Tally(0, {})
@@ -76,7 +100,8 @@ def tally(target: Target, margins: Floats, y: Array, weight: Floats | None) -> T
     """The sums for some rows, given their margins and their targets in the table's units."""
     if not len(y):
         return NO_ROWS
-    w = np.ones(len(y)) if weight is None else weight
+    unit = 1.0 if weight is None else float(weight.max())
+    w = np.ones(len(y)) if weight is None else weight / (unit or 1.0)
     if target.family == "gaussian":
         quantities = _errors(target, margins, y)
     else:
@@ -87,7 +112,7 @@ def tally(target: Target, margins: Floats, y: Array, weight: Floats | None) -> T
         a, b = w * above, w if below is None else w * below
         ratios[name] = np.array([a.sum(), b.sum(), a @ a, a @ b, b @ b])
     histogram = _histogram(margins[:, 0], y, w) if target.family == "binomial" else None
-    return Tally(len(y), ratios, histogram)
+    return Tally(len(y), ratios, unit, histogram)
 
 
 def constant_margins(target: Target, means: Floats, rows: int) -> Floats:
@@ -111,7 +136,7 @@ def summarise(
     """
     total = sum(model, NO_ROWS)
     plain = _metrics(target, sum(baseline, NO_ROWS))
-    folds = [_metrics(target, one) for one in model if one.rows] if clustered else []
+    folds = [_metrics(target, one) for one in model if one.rows and one.unit] if clustered else []
     metrics = {}
     for name, (value, error) in _metrics(target, total).items():
         between = np.array([fold[name][0] for fold in folds if name in fold])
@@ -157,11 +182,9 @@ def _classifications(
     return quantities
 
 
-def _histogram(margins: Floats, y: Array, w: Floats) -> Floats:
+def _histogram(margins: Floats, y: Array, w: Floats) -> Histogram:
     squashed = (1 + margins / (1 + np.abs(margins))) / 2
-    cells = (squashed * (AUC_BINS - 1)).astype(np.intp) + y * AUC_BINS
-    sums = [np.bincount(cells, power, minlength=2 * AUC_BINS) for power in (w, w * w)]
-    return np.array(sums, dtype=float).reshape(2, 2, AUC_BINS)
+    return Histogram.of(2 * (squashed * (AUC_BINS - 1)).astype(np.intp) + y, np.array([w, w * w]))
 
 
 def _ratio(sums: Floats) -> tuple[float, float]:
@@ -190,9 +213,12 @@ def _metrics(target: Target, sums: Tally) -> dict[str, tuple[float, float]]:
     return metrics
 
 
-def _auc(histogram: Floats) -> tuple[float, float] | None:
+def _auc(histogram: Histogram) -> tuple[float, float] | None:
     """The area under the ROC curve, with the standard error of DeLong et al. (Biometrics 1988)."""
-    weights, squares = histogram
+    bins, classes = np.divmod(histogram.cells, 2)
+    place = np.cumsum(np.diff(bins, prepend=bins[0]) > 0)
+    weights, squares = dense = np.zeros((2, 2, place[-1] + 1))
+    dense[:, classes, place] = histogram.sums
     totals = weights.sum(axis=1, keepdims=True)
     if not totals.all():
         return None
@@ -201,4 +227,4 @@ def _auc(histogram: Floats) -> tuple[float, float] | None:
     # For a row of each class, the share of the other class that it is rightly ordered against.
     placements = np.array([1 - below[1], below[0]])
     auc = float(shares[1] @ placements[1])
-    return auc, math.sqrt((squares / totals**2 * (placements - auc) ** 2).sum())
+    return auc, math.sqrt((squares / totals / totals * (placements - auc) ** 2).sum())

@@ -3,6 +3,7 @@
 import math
 import os
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
@@ -167,23 +168,35 @@ class Model:
     ) -> dict[str, Any]:
         """Each metric on rows with a known target, and ``rows``, ``std_error`` and ``baseline``.
 
-        The baseline always predicts the training mean. Every row counts once.
+        The baseline always predicts the training mean. If the fit had weights and ``data`` has
+        that column, rows count by it, and ``weight`` names it.
         """
         target, task = self.content.target, partial(_tallies, self.content, encoding, sheet)
         if is_lazy(data):
             from lineal.tables.lazy import summed
 
-            found = summed(task, data) or (NO_ROWS, NO_ROWS, 0, Surprises())
+            found = summed(task, data) or (NO_ROWS, NO_ROWS, Counter(), Surprises())
         else:
             found = task(data)
-        model, baseline, unlabelled, surprises = found
+        model, baseline, rows, surprises = found
+        weight = self.content.training.weight
+        if not model.rows and rows["weightless"]:
+            raise InputError(f"every weight in column {weight!r} is zero; correct or drop it")
         if not model.rows:
             raise InputError(f"column {target.column!r} is empty; to score such rows, use predict")
-        if unlabelled:
-            message = f"left out {counted(unlabelled, 'row')} with no {target.column!r}"
-            warnings.warn(message, DataWarning, stacklevel=2)
+        reasons = {"unlabelled": f"no {target.column!r}", "weightless": "a weight of zero"}
+        notes = [
+            f"left out {counted(rows[key], 'row')} with {why}"
+            for key, why in reasons.items()
+            if rows[key]
+        ]
+        if weight and not rows["weighted"]:
+            notes.append(f"the table lacks the fit's weights, {weight!r}, so each row counts once")
+        for note in notes:
+            warnings.warn(note, DataWarning, stacklevel=2)
         surprises.report(strict=False)
-        return score_fields(summarise(target, [model], [baseline]))
+        scores = score_fields(summarise(target, [model], [baseline]))
+        return scores | ({"weight": weight} if rows["weighted"] else {})
 
     def diagnose(
         self, data: Any, *, encoding: str | None = None, sheet: str | None = None
@@ -254,18 +267,23 @@ class Model:
 
 def _tallies(
     content: ModelFile, encoding: str | None, sheet: str | None, data: Any
-) -> tuple[Tally, Tally, int, Surprises]:
-    """The model's and the baseline's sums, the rows with no target, and the surprises."""
+) -> tuple[Tally, Tally, Counter[str], Surprises]:
+    """The model's and the baseline's sums, counts of rows by their treatment, and the surprises."""
     target, surprises = content.target, Surprises()
     means = np.array([one.share for one in target.classes] or [target.mean])
-    model, baseline, unlabelled = NO_ROWS, NO_ROWS, 0
-    for batch in score(content, data, surprises, with_target=True, encoding=encoding, sheet=sheet):
+    model, baseline, rows = NO_ROWS, NO_ROWS, Counter[str]()
+    for batch in score(content, data, surprises, with_target=True, with_weight=True, encoding=encoding, sheet=sheet):
         assert batch.target is not None
-        y = target.encode(batch.target.drop_nulls())
-        unlabelled += batch.target.null_count()
-        model += tally(target, batch.margins[batch.target.is_not_null().to_numpy()], y, None)
-        baseline += tally(target, constant_margins(target, means, len(y)), y, None)
-    return model, baseline, unlabelled, surprises
+        used, weight = batch.target.is_not_null().to_numpy(), batch.weight
+        rows["unlabelled"] += batch.target.null_count()
+        if weight is not None:
+            rows.update(weighted=len(weight), weightless=int((used & (weight == 0)).sum()))
+            used = used & (weight > 0)
+            weight = weight[used]
+        y = target.encode(batch.target.filter(used))
+        model += tally(target, batch.margins[used], y, weight)
+        baseline += tally(target, constant_margins(target, means, len(y)), y, weight)
+    return model, baseline, rows, surprises
 
 
 def _certainty(content: ModelFile, terms: pl.DataFrame) -> dict[str, Any]:

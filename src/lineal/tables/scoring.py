@@ -115,6 +115,7 @@ class Scored:
     kept: pl.DataFrame
     target: pl.Series | None
     encoded: Any  # a CodedMatrix, or a LIBSVM file's sparse matrix
+    weight: Floats | None = None  # if asked for, and both the fit and these rows have weights
 
 
 def score(
@@ -124,6 +125,7 @@ def score(
     *,
     keep: Names | None = None,
     with_target: bool = False,
+    with_weight: bool = False,
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> Iterator[Scored]:
@@ -133,19 +135,49 @@ def score(
         yield _score_sparse(content, source, keep)
         return
     kinds = {**recipe.kinds, **({target.column: target.kind} if with_target else {})}
-    table = open_table(source, encoding, sheet, kinds, spellings=content.spellings)
-    _require(table, list(kinds))
+    columns, weight = list(kinds), content.training.weight if with_weight else None
+    if weight:
+        kinds[weight] = "number"
+    told = {name: content.training.options.get(name) for name in ("dates", "decimal")}
+    table = open_table(source, encoding, sheet, kinds, (), content.spellings, **told)
+    _require(table, columns)
+    weight = weight if weight and not table.lacking([weight]) else None
     kept = kept_names([table.find(name) for name in split_names(keep, table.names)], content)
     intercept, coef = content.arrays()
     done = 0
     with stage("scoring", table.estimate_rows()) as advance:
-        for frame, text in table.batches_with_text(list(kinds), kept):
+        for frame, text in table.batches_with_text(list(kinds) if weight else columns, kept):
             X = recipe.encode(frame)
             surprises.count(recipe, frame, X)
             values = _finite(margins(recipe, intercept, coef, X), done)
+            known = frame[target.column] if with_target else None
+            weights = _weights(weight, frame, target.column, done) if weight else None
             done += frame.height
             advance(frame.height)
-            yield Scored(values, text, frame[target.column] if with_target else None, X)
+            yield Scored(values, text, known, X, weights)
+
+
+def weight_faults(
+    column: str, weight: pl.Series, labelled: pl.Series
+) -> dict[tuple[str, str], pl.Series]:
+    """The rows that have each fault of a weight, by its description and its remedy."""
+    weight = weight.alias("")
+    return {
+        (f"--weight {column!r} is missing or negative", "correct it, or remove the row"): (
+            labelled & (weight < 0).fill_null(True)
+        ),
+        (f"--weight {column!r} is over 1e200", "rescale the column"): (
+            labelled & (weight > 1e200).fill_null(False)
+        ),
+    }
+
+
+def _weights(column: str, frame: pl.DataFrame, target: str, before: int) -> Floats:
+    labelled = frame[target].alias("").is_not_null()
+    for (problem, remedy), rows in weight_faults(column, frame[column], labelled).items():
+        if rows.any():
+            raise InputError(f"{problem} in data row {before + rows.arg_true()[0] + 1:,}; {remedy}")
+    return as_numbers(frame[column])
 
 
 def kept_names(names: list[str], content: ModelFile) -> list[str]:

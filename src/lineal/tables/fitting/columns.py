@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from lineal.errors import InputError
+from lineal.passes.summaries import LARGEST, SMALLEST
 from lineal.tables.fitting.survey import MAX_DISTINCT, Counts, Moments, Survey
 from lineal.tables.names import counted, listed
 from lineal.tables.reading import Kind
 from lineal.tables.recipe import CalendarPart, Category, Level, Number, Recipe, folded
 
 MAX_LEVELS = 10_000
-MAX_MAGNITUDE = 1e300
 
 # A part of a date is a term only if the data covers two of its cycles, given in days.
 _TWO_CYCLES: dict[CalendarPart, int] = {"month": 700, "weekday": 14, "hour": 2}
@@ -91,15 +91,24 @@ def merged_levels(counts: pl.DataFrame) -> pl.DataFrame:
     return levels.sort("rows", "value", descending=[True, False], nulls_last=True)
 
 
+def check_magnitude(subject: str, moments: Moments, remedy: str) -> None:
+    """Refuse what the solvers would, in the table's own words. Their limit is a rough one."""
+    if abs(largest := max(moments.low, moments.high, key=abs)) > 10 * LARGEST:
+        raise InputError(
+            f"{subject} has the value {largest:g}, past the limit of about {LARGEST:g}; {remedy}"
+        )
+    if 0 < moments.high - moments.low < SMALLEST or 0 < moments.sd < SMALLEST:
+        raise InputError(f"{subject} varies by less than {SMALLEST:g}; {remedy}")
+
+
 def _number(column: str, moments: Moments, rows: int) -> Number:
     if not moments.rows:
         raise UnusableError("empty")
-    if max(-moments.low, moments.high) > MAX_MAGNITUDE:
-        raise InputError(f"column {column!r} has values beyond 1e300; rescale it, or --drop it")
     missing = rows - moments.rows
     # A column that is either one value or blank still says something, through its flag.
     if moments.low == moments.high and not missing:
         raise UnusableError("constant")
+    check_magnitude(f"column {column!r}", moments, "rescale it, or --drop it")
     return Number(column, moments.mean, moments.sd or 1.0, moments.low, moments.high, missing)
 
 

@@ -21,6 +21,7 @@ from lineal.tables.names import counted, listed, split_names
 from lineal.tables.reading import Kind, Table, open_table
 from lineal.tables.reading.sources import names_files
 from lineal.tables.recipe import as_numbers
+from lineal.tables.scoring import weight_faults
 
 FEWEST_ROWS = 3
 
@@ -82,7 +83,16 @@ def read_examples(
     kinds, spellings = (like.kinds, like.spellings) if like else (None, None)
     lazy = LazyFrame(source) if is_lazy(source) else None
     source = lazy.sample if lazy else source
-    table = open_table(source, options.encoding, options.sheet, kinds, spellings=spellings)
+    table = open_table(
+        source,
+        options.encoding,
+        options.sheet,
+        kinds,
+        (),
+        spellings,
+        options.dates,
+        options.decimal,
+    )
     roles = _roles(table, options, like)
     # Group labels are often long numbers, whose last digits a float would lose.
     as_text = [roles.group] if roles.group and roles.group not in roles.features else []
@@ -148,24 +158,21 @@ class _Intake(NamedTuple):
     kept: int
     no_target: int
     no_weight: int
-    fault: tuple[int, str] | None  # the first row that is refused, and why
+    fault: tuple[int, tuple[str, str]] | None  # the first row that is refused, why, and the remedy
 
 
 def _usable(roles: Roles, frame: pl.DataFrame) -> Part:
     """The rows that have a target and some weight."""
     labelled = usable = frame[roles.target].alias("").is_not_null()
-    bad = {}
+    bad: dict[tuple[str, str], pl.Series] = {}
     if roles.weight:
         weight = frame[roles.weight].alias("")
-        refused = labelled & (weight.is_null() | (weight < 0))
-        bad[f"--weight {roles.weight!r} is missing or negative"] = refused
-        bad[f"--weight {roles.weight!r} is over 1e200"] = labelled & (weight > 1e200).fill_null(
-            False
-        )
+        bad = weight_faults(roles.weight, weight, labelled)
         usable = labelled & (weight > 0).fill_null(False)
     for option, column in [("--group", roles.group), ("--time", roles.time)]:
         if column:
-            bad[f"{option} {column!r} is missing"] = usable & frame[column].alias("").is_null()
+            absent = usable & frame[column].alias("").is_null()
+            bad[f"{option} {column!r} is missing", "fill it in, or remove the row"] = absent
     faults = [(rows.arg_true()[0], problem) for problem, rows in bad.items() if rows.any()]
     kept, known = int(usable.sum()), int(labelled.sum())
     intake = _Intake(kept, frame.height - known, known - kept, min(faults, default=None))
@@ -177,10 +184,8 @@ def _left_out(intakes: list[_Intake], roles: Roles) -> list[str]:
     seen = 0
     for one in intakes:
         if one.fault:
-            row, problem = one.fault
-            raise InputError(
-                f"{problem} in data row {seen + row + 1:,}; fill it in, or remove the row"
-            )
+            row, (problem, remedy) = one.fault
+            raise InputError(f"{problem} in data row {seen + row + 1:,}; {remedy}")
         seen += one.kept + one.no_target + one.no_weight
     counts = {
         f"no {roles.target}": sum(one.no_target for one in intakes),

@@ -15,6 +15,7 @@ from lineal.tables.reading import Kind, expand, read_libsvm
 from lineal.tables.recipe import Number, Recipe
 
 _FOR_TABLES = {"categorical", "weight", "group", "time", "degree", "sheet", "encoding"}
+_FOR_TABLES |= {"dates", "decimal"}
 
 
 def read_sparse_examples(source: Any, options: Options, names: list[str] | None = None) -> Examples:

@@ -9,6 +9,7 @@ from typing import Any, Literal, get_args
 from lineal.errors import InputError
 from lineal.tables.model_file import Penalty
 from lineal.tables.names import Names
+from lineal.tables.reading.table import DATE_ORDERS, DECIMAL_MARKS
 from lineal.tables.recipe import MAX_DEGREE
 from lineal.tables.target import Cost, Family
 
@@ -40,13 +41,17 @@ class Options:
     threads: int | None = None
     encoding: str | None = None
     sheet: str | None = None
+    dates: str | None = None
+    decimal: str | None = None
     scheduler: str | None = None
 
     def __post_init__(self) -> None:
         _one_of("penalty", self.penalty, ("auto", *get_args(Penalty)))
         _one_of("rule", self.rule, ("min", "1se"))
-        if self.family is not None:
-            _one_of("family", self.family, get_args(Family))
+        open_ended = {"family": get_args(Family), "dates": DATE_ORDERS, "decimal": DECIMAL_MARKS}
+        for name, choices in open_ended.items():
+            if (value := getattr(self, name)) is not None:
+                _one_of(name, value, tuple(choices))
         if self.degree != "auto":
             _whole("degree", self.degree, 1, MAX_DEGREE, ", or auto")
         _whole("cv", self.cv, 3, MAX_FOLDS, ": one fold scores while the others choose the penalty")

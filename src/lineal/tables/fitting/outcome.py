@@ -3,8 +3,7 @@
 import polars as pl
 
 from lineal.errors import InputError
-from lineal.passes.summaries import SMALLEST
-from lineal.tables.fitting.columns import MAX_MAGNITUDE, merged_levels
+from lineal.tables.fitting.columns import check_magnitude, merged_levels
 from lineal.tables.fitting.options import Options
 from lineal.tables.fitting.survey import MAX_CLASSES, Survey
 from lineal.tables.names import counted, listed
@@ -14,6 +13,7 @@ from lineal.tables.target import Class, Family, Target
 
 # A class must still have a row when one fold is scoring and another is choosing the penalty.
 FEWEST_CLASS_ROWS = 3
+LEAST_SHARE = 1e-15  # of the weight; less is lost in rounding beside the rest
 
 
 def learn_target(survey: Survey, column: str, kind: Kind, options: Options) -> Target:
@@ -35,6 +35,8 @@ def learn_target(survey: Survey, column: str, kind: Kind, options: Options) -> T
     total = levels["weight"].sum()
     described = levels.select("label", "value", "weight").rows()
     classes = [Class(label, value, weight / total) for label, value, weight in described]
+    if (lightest := min(classes, key=lambda one: one.share)).share < LEAST_SHARE:
+        raise _lopsided(options, f"the class {lightest.label!r} has under")
     cost = options.prices()
     # Predicting "positive" is the cheaper choice once p * fn exceeds (1 - p) * fp.
     threshold = cost.fp / (cost.fp + cost.fn) if cost else 0.5 if family == "binomial" else None
@@ -84,12 +86,18 @@ def _numeric_target(survey: Survey, column: str, options: Options) -> Target:
             f"--log-target needs positive values, and {column!r} goes down to {moments.low:g}; "
             "leave the option out, or correct those rows"
         )
-    if max(-moments.low, moments.high) > MAX_MAGNITUDE:
-        raise InputError(f"the target {column!r} has values beyond 1e300; rescale it")
-    if moments.sd < SMALLEST and not options.log_target:
-        raise InputError(f"the target {column!r} varies by less than {SMALLEST:g}; rescale it")
+    if options.weight and moments.sd < LEAST_SHARE**0.5 * (moments.high / 2 - moments.low / 2):
+        raise _lopsided(options, f"one value of {column!r} has all but")
+    check_magnitude(f"the target {column!r}", moments, "rescale it")
     log = bool(options.log_target)
     return Target(column, "number", "gaussian", mean=moments.mean, sd=moments.sd, log=log)
+
+
+def _lopsided(options: Options, holder: str) -> InputError:
+    return InputError(
+        f"by --weight {options.weight!r}, {holder} {LEAST_SHARE:g} of the weight, which leaves "
+        "nothing to predict; correct the largest weights"
+    )
 
 
 def _classes(column: str, levels: pl.DataFrame | None, family: Family) -> pl.DataFrame:

@@ -3,12 +3,12 @@
 import math
 import warnings
 from collections.abc import Mapping
-from importlib.metadata import version
 from typing import Any, Literal
 
 import numpy as np
 from msgspec.structs import replace
 
+from lineal import __version__
 from lineal.arrays import Floats
 from lineal.data import limit_threads
 from lineal.data.cluster import connected
@@ -59,6 +59,8 @@ def fit(
     threads: int | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    dates: Literal["day-first", "month-first"] | None = None,
+    decimal: Literal["point", "comma"] | None = None,
     scheduler: str | None = None,
 ) -> Model:
     """Fit a cross-validated linear, logistic or multinomial model to a table.
@@ -84,6 +86,7 @@ def fit(
     cv, seed : the number of folds, and the seed that deals rows to them
     threads : the most threads that the solvers may use
     encoding, sheet : overrule the detected text encoding; choose a workbook's sheet
+    dates, decimal : how to read 01/02/2024 and 1,234 where no cell shows it; kept for scoring
     scheduler : the address of a Dask scheduler to fit on, or "local" to start one
 
     Examples
@@ -157,7 +160,7 @@ def _content(
         )
     gap = float(path.gaps[index])
     training = Training(
-        version=version("lineal"),
+        version=__version__,
         files=[bytes(file).decode(errors="replace") for file in examples.files],
         options=options.given(),
         rows=int(labelled.class_rows.sum()),

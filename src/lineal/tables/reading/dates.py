@@ -89,23 +89,39 @@ def day_first_shown(text: pl.Series) -> bool | None:
 
 
 def infer_dates(
-    text: pl.Series, elsewhere: Callable[[], bool | None], hints: Mapping[str, Any], remedy: str
+    text: pl.Series,
+    elsewhere: Callable[[], bool | None],
+    told: bool | None,
+    hints: Mapping[str, Any],
+    remedy: str,
 ) -> DateSpelling:
-    """The spelling of tidy cells. `elsewhere` is the order that other columns show."""
+    """The spelling of tidy cells. `elsewhere` is the order that other columns show, and `told`
+    the one that the user gave."""
     parts = _open_dates(text)
     if parts.is_empty():
         return DateSpelling(remedy, hints.get("day_first"))
     example = shown(parts["cell"][0])
     short = parts["cell"].str.contains(r"^\d\d-\d\d-\d\d(?:\D|$)")
-    if short.all() and all(
-        (parts[name].cast(pl.Int32) <= top).all() for name, top in (("month", 12), ("year", 31))
+    if (
+        told is None
+        and short.all()
+        and all(
+            (parts[name].cast(pl.Int32) <= top).all() for name, top in (("month", 12), ("year", 31))
+        )
     ):
         raise Ambiguous(
-            f"has {example}, where the year may come first or last; write years in full"
+            f"has {example}, where the year may come first or last; if it comes last, fit with "
+            "--dates day-first or month-first, and otherwise write years in full"
         )
     # Nobody writes the month first with points.
     with_points = True if parts["cell"].str.contains(r"^\d+\.").all() else None
-    for day_first in (day_first_shown(text), elsewhere(), with_points, hints.get("day_first")):
+    for day_first in (
+        day_first_shown(text),
+        elsewhere(),
+        told,
+        with_points,
+        hints.get("day_first"),
+    ):
         if day_first is not None:
             return DateSpelling(remedy, day_first)
     differing = parts.filter(pl.col("day").cast(pl.Int32) != pl.col("month").cast(pl.Int32))
@@ -113,7 +129,7 @@ def infer_dates(
         raise SameEitherWay(DateSpelling(remedy))
     raise Ambiguous(
         f"has {shown(differing['cell'][0])}, and no date shows whether the day or the month "
-        "comes first; write the dates as YYYY-MM-DD"
+        "comes first; fit with --dates day-first or month-first, or write them as YYYY-MM-DD"
     )
 
 

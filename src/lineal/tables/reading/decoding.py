@@ -45,7 +45,8 @@ class TextFile:
             file.seek(start)
             while block := file.read(size if stop is None else min(size, stop - file.tell())):
                 if self.encoding is None and not block.isascii():
-                    self._detect(block + self._peek(file))
+                    block += file.readline(1 << 16)  # so that no character is cut in two
+                    self._detect(block)
                 if self.encoding in (None, "utf-8"):  # The parser validates UTF-8 itself.
                     yield block
                 else:
@@ -77,14 +78,6 @@ class TextFile:
         self.encoding = _canonical(guess["encoding"] or "utf-8")
         if not self.encoding.startswith("utf"):
             self.notes.append(f"Read {self.label} as {self.encoding}; --encoding overrules that.")
-
-    @staticmethod
-    def _peek(file: BinaryIO) -> bytes:
-        """The rest of the current line, so that no character is cut in two."""
-        position = file.tell()
-        rest = file.readline(1 << 16)
-        file.seek(position)
-        return rest
 
     @contextmanager
     def _opened(self) -> Iterator[BinaryIO]:

@@ -41,6 +41,9 @@ class Request:
     kind: Kind | None
     hints: Mapping[str, Any]
     scoring: bool = False
+    # What the user says of the file, for where its cells leave that open.
+    day_first: bool | None = None
+    decimal: str | None = None
 
     @property
     def remedy(self) -> str:
@@ -174,11 +177,19 @@ def _infer(name: str, request: Request, context: _Context, label: str) -> Spelli
         return None
     kind = kind or _kind_of_text(text)
     if kind == "number":
+        separator = context.separator
+        told = request.decimal if separator else None  # A workbook's own numbers have points.
         return numbers.infer_numbers(
-            text, context.separator, lambda: context.decimal, request.hints, request.remedy
+            text,
+            ";" if told == "," else separator,  # This separator goes with decimal commas.
+            lambda: context.decimal or told,
+            request.hints,
+            request.remedy,
         )
     if kind == "date":
-        return dates.infer_dates(text, lambda: context.day_first, request.hints, request.remedy)
+        return dates.infer_dates(
+            text, lambda: context.day_first, request.day_first, request.hints, request.remedy
+        )
     if kind == "boolean":
         return BooleanSpelling(request.remedy, is_plain=looks_boolean(text))
     return TextSpelling(guessed=True, typical_bytes=int(text.str.len_bytes().sum()) // text.len())

@@ -25,6 +25,7 @@ _CELL = (
 _EITHER_WAY = r"^[1-9][0-9]{0,2}[.,][0-9]{3}$"
 _ONLY_CURRENCY = f"^(?:{_CURRENCY})$"
 _ONLY_SIGN = f"^(?:{_CURRENCY}|%)$"
+_NAME_THE_MARK = "fit with --decimal comma or point, or write it without thousands separators"
 _OTHER_MARK = {".": ",", ",": "."}
 # So many different numbers are measurements. Fewer may be levels, such as "4G" and "5G".
 _MANY_NUMBERS = 12
@@ -283,9 +284,9 @@ def _decimal_by_context(
         return str(hints["decimal"])
     if separator == "," or (mark == "." and separator != ";"):
         return "."
+    remedy = _NAME_THE_MARK if separator else "store its cells as numbers, not text"
     raise Ambiguous(
-        f"has {shown(marked[0])}, where {mark!r} may mark decimals or thousands; "
-        "save it without thousands separators, or with a fourth decimal"
+        f"has {shown(marked[0])}, where {mark!r} may mark decimals or thousands; {remedy}"
     )
 
 
@@ -296,7 +297,7 @@ def _decimal_of_late_marks(text: pl.Series) -> str:
         return (marked.any() and (decimal_shown(text) or _decimal_by_context(text, ";", {}))) or "."
     except Ambiguous:
         raise OddCell(
-            marked, "may hold a decimal mark or a thousands separator; write it without thousands"
+            marked, f"may hold a decimal mark or a thousands separator; {_NAME_THE_MARK}"
         ) from None
 
 

@@ -21,6 +21,8 @@ from lineal.tables.reading.pieces import Piece
 from lineal.tables.reading.words import TextSpelling
 
 PIECE_BYTES = 128 << 20
+DATE_ORDERS = {"day-first": True, "month-first": False}
+DECIMAL_MARKS = {"point": ".", "comma": ","}
 
 
 def open_table(
@@ -30,32 +32,38 @@ def open_table(
     kinds: Mapping[str, Kind] | None = None,
     categorical: Iterable[str] = (),
     spellings: Mapping[str, Mapping[str, Any]] | None = None,
+    dates: str | None = None,
+    decimal: str | None = None,
 ) -> "Table":
     """Open a path, a glob, a list of them, "-" for standard input, or a data frame.
 
     Only the header is read at first. For scoring, pass the `kinds` and `spellings` of the table
     that the model was fitted on: those columns are read as those kinds, all others as text, and
-    rows with no values are kept. `categorical` names columns to keep as text.
+    rows with no values are kept. `categorical` names columns to keep as text. `dates` and
+    `decimal` are `lineal.fit`'s options.
 
     >>> table = open_table({"Price": ["$1,200.50", "n/a"], "Garage": ["None", " Attached"]})
     >>> table.read().rows()
     [(1200.5, 'None'), (None, 'Attached')]
     """
-    table = Table(scoring=kinds is not None)
+    scoring = kinds is not None
+    day_first, mark = DATE_ORDERS.get(str(dates)), DECIMAL_MARKS.get(str(decimal))
+    table = Table(Request("text" if scoring else None, {}, scoring, day_first, mark))
     if sources.names_files(source):
         encoding = checked_encoding(encoding)
         for name in sources.expand(source):
             path, label = sources.seekable(name, owner=table)
-            part = sources.open_file(
-                path, label, encoding, sheet, keep_empty_rows=kinds is not None
-            )
+            part = sources.open_file(path, label, encoding, sheet, keep_empty_rows=scoring)
             table._add(part, is_sheet=not isinstance(part, ParquetPart))
             table.files += [] if name == "-" else [Path(name)]
     else:
         table._add(open_frame(source), is_sheet=False)
+    if mark and not scoring and not any(piece.part.separator for piece in table._pieces):
+        raise InputError(f"--decimal is for text files, and {table._label} is not; leave it out")
     for name, kind in (kinds or {}).items():
         if (own := table._header.match(name)) is not None:
-            table._requests[own] = Request(kind, (spellings or {}).get(name, {}), scoring=True)
+            hints = (spellings or {}).get(name, {})
+            table._requests[own] = replace(table._default, kind=kind, hints=hints)
     table.keep_as_text(categorical)
     return table
 
@@ -67,11 +75,11 @@ class Table:
     the names by which they were asked for.
     """
 
-    def __init__(self, *, scoring: bool) -> None:
+    def __init__(self, default: Request) -> None:
         self.names: list[str] = []
         self.files: list[Path] = []
         self._header = _Header([])
-        self._scoring = scoring
+        self._default = default
         self._requests: dict[str, Request] = {}
         self._pieces: list[Piece] = []  # One a file, with every name and the spellings so far.
         self._settled: dict[str, Spelling] = {}
@@ -196,7 +204,7 @@ class Table:
             raise InputError(
                 f"{part.label} {difference}, unlike {self._label}; give every file the same columns"
             )
-        self._pieces.append(Piece(part, own, {}, {}, is_sheet, self._scoring))
+        self._pieces.append(Piece(part, own, {}, {}, is_sheet, self._default.scoring))
 
     def _resolve(self, columns: Sequence[str] | None) -> dict[str, str]:
         return {name: self.find(name) for name in (self.names if columns is None else columns)}
@@ -215,8 +223,7 @@ class Table:
         ]
 
     def _settle(self, names: list[str]) -> None:
-        default = Request("text" if self._scoring else None, {})
-        requests = {name: self._requests.get(name, default) for name in names}
+        requests = {name: self._requests.get(name, self._default) for name in names}
         files = [(piece.part, piece.typed) for piece in self._pieces]
         overall, by_file = settle_files(files, requests)
         self._settled |= overall

@@ -1,17 +1,22 @@
 """One sheet of an Excel workbook, as the cells that a CSV export at full precision would hold."""
 
-from pathlib import Path
+import io
+import re
+from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 import polars as pl
 
 from lineal.errors import InputError
+from lineal.tables.names import counted
 from lineal.tables.reading import layout
 from lineal.tables.reading.cells import as_text, fold_name, numbered, without_empty_rows
 from lineal.tables.reading.frames import FramePart, first_line
 
 if TYPE_CHECKING:
     from fastexcel import ExcelReader
+
+_ERROR_CELL = re.compile(rb'<(?:\w+:)?c( [^>]*?\bt="e"[^>]*)>')
 
 
 def open_workbook(
@@ -35,7 +40,7 @@ def _load(path: Path, label: str, sheet: str | int | None) -> tuple[pl.DataFrame
     import fastexcel
 
     try:
-        book = fastexcel.read_excel(path.read_bytes())
+        book = fastexcel.read_excel(content := path.read_bytes())
         name = _main_sheet(book) if sheet is None else _find(book.sheet_names, sheet, label)
         text = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
         numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
@@ -43,10 +48,35 @@ def _load(path: Path, label: str, sheet: str | int | None) -> tuple[pl.DataFrame
         raise InputError(
             f"{label} is not a readable workbook ({first_line(error)}); save it as xlsx or CSV"
         ) from None
-    notes = []
+    notes = _error_note(content, name, label) if content.startswith(b"PK") else []
     if sheet is None and len(book.sheet_names) > 1:
         notes.append(f"Read the sheet {name!r} of {label}; --sheet chooses another.")
     return pl.DataFrame([_exact(*pair) for pair in zip(text, numbers, strict=True)]), notes
+
+
+def _error_note(content: bytes, sheet: str, label: str) -> list[str]:
+    """fastexcel gives an error cell as an empty one, and says where it was only through PyArrow."""
+    import zipfile
+    from xml.etree.ElementTree import fromstring
+
+    with zipfile.ZipFile(io.BytesIO(content)) as book:
+        parts = {PurePosixPath(one).name: one for one in book.namelist()}
+        if "workbook.xml" not in parts:  # xlsb or ods
+            return []
+        sheets, links = (
+            [one.attrib for one in fromstring(book.read(parts[name])).findall(".//{*}" + tag)]
+            for name, tag in [("workbook.xml", "sheet"), ("workbook.xml.rels", "Relationship")]
+        )
+        own = next(one for one in sheets if one["name"] == sheet)
+        key = next(value for name, value in own.items() if name.endswith("}id"))
+        target = next(one["Target"] for one in links if one["Id"] == key)
+        cells = book.read(parts[PurePosixPath(target).name])
+    if not (errors := b't="e"' in cells and _ERROR_CELL.findall(cells)):
+        return []
+    places = [one.decode() for one in re.findall(rb'\br="(\w+)"', b"".join(errors[:3]))]
+    where = f" ({', '.join(places + ['...'] * (len(errors) > 3))})" if places else ""
+    what = counted(len(errors), "cell")
+    return [f"Read {what} of {label} with an error such as #DIV/0! as missing{where}."]
 
 
 def _exact(text: pl.Series, numbers: pl.Series) -> pl.Series:
