@@ -12,25 +12,13 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import lineal
-from lineal.cli import main
+from lineal.cli.compiling import announce_compiling
 from lineal.cli.terminal import table, width_of
 from lineal.tables.names import number
 from tests.tables.samples import EXAMPLES, mixed
 
 CREDIT = EXAMPLES / "credit.csv"
 MODEL = Path(__file__).parents[1] / "tables" / "format-1.json"
-
-
-@pytest.fixture
-def run(capsys, monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("COLUMNS", "80")
-
-    def command(*words, status=0):
-        assert main([str(word) for word in words]) == status
-        return capsys.readouterr()
-
-    return command
 
 
 def process(*words, flags=(), **options):
@@ -109,6 +97,24 @@ def test_bad_input_is_one_line_and_status_2(run, words, message):
     assert printed.out == "" and printed.err.count("\n") == 1 and message in printed.err
 
 
+def test_the_options_that_an_ambiguous_file_is_told_to_use_work(run):
+    rows = [f"{k % 12 + 1:02}/01/2024;{k + 1},{k * 37 % 900 + 101};{k * k}" for k in range(24)]
+    Path("rows.csv").write_text("\n".join(["day;mass;y", *rows]))
+    words = ["fit", "rows.csv", "--target", "y", "-o", "model.json"]
+    assert "--dates day-first or month-first" in run(*words, status=2).err
+    words += ["--dates", "month-first"]
+    assert "--decimal comma or point" in run(*words, status=2).err
+    run(*words, "--decimal", "comma")
+    model = lineal.load("model.json")
+    day, mass = model.content.recipe.numbers
+    assert (day.high - day.low, mass.low) == (335, 1.101)
+    Path("new.csv").write_text("day;mass\n03/01/2024;2,500\n")
+    assert_frame_equal(
+        model.predict("new.csv"), model.predict({"day": ["2024-03-01"], "mass": [2.5]})
+    )
+    assert "--dates month-first --decimal comma" in " ".join(run("show", "model.json").out.split())
+
+
 def test_names_cannot_command_the_terminal(run):
     name = "\x1b[2Jcity\u202e"
     mixed().select("spend", pl.col("city").alias(name)).write_parquet("rows.parquet")
@@ -176,11 +182,12 @@ def test_a_reader_that_stops_early_is_no_error():
         assert (running.stderr.read(), running.wait()) == (b"", 0)
 
 
-def test_compiling_is_announced_once(capsys):
+@pytest.mark.parametrize(("cache", "words"), [(True, "will reuse"), (False, "NUMBA_CACHE_DIR")])
+def test_compiling_is_announced_once_and_truly(capsys, monkeypatch, tmp_path, cache, words):
     import numba
 
-    from lineal.cli.fit import _announce_compiling
-
-    with _announce_compiling():
-        assert numba.njit(lambda: 1)() + numba.njit(lambda: 2)() == 3
-    assert capsys.readouterr().err.count("compiling") == 1
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    with announce_compiling():
+        assert numba.njit(cache=cache)(lambda: 1)() + numba.njit(lambda: 2)() == 3
+    [line] = capsys.readouterr().err.splitlines()
+    assert "compiling" in line and words in line

@@ -12,23 +12,18 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import nullcontext
 from importlib import import_module
 from typing import NoReturn
 
 from lineal import __version__
+from lineal.cli.compiling import announce_compiling
 from lineal.cli.progress import progress_line
 from lineal.cli.terminal import tell
 from lineal.errors import InputError
 
-COMMANDS = [
-    "fit",
-    "predict",
-    "evaluate",
-    "diagnose",
-    "show",
-    "export",
-    "descend",
-]
+COMMANDS = ["fit", "predict", "evaluate", "diagnose", "show", "export", "descend"]
+_SOLVING = {f"lineal.cli.{name}" for name in ("fit", "diagnose", "descend")}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -65,7 +60,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
         arguments = build_parser().parse_args(argv)
-        with warnings.catch_warnings(), progress_line(arguments):
+        compiling = announce_compiling if arguments.run.__module__ in _SOLVING else nullcontext
+        with warnings.catch_warnings(), progress_line(arguments), compiling():
             warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
             arguments.run(arguments)
         sys.stdout.flush()

@@ -6,7 +6,7 @@ from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from lineal.cli.arguments import add_data, add_json
+from lineal.cli.arguments import COLUMNS, TARGET, Option, add_data, add_json, add_options
 from lineal.cli.terminal import heading, paragraph, print_json, table, tell
 from lineal.errors import InputError
 from lineal.tables.names import number
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _SHOWN_TERMS = 30
 _PICTURES = ("png", "svg", "pdf")
 
-_OPTIONS: dict[str, list[tuple[str, str, type, str]]] = {
+_OPTIONS: dict[str, list[Option]] = {
     "runs (lists give a run for each combination)": [
         ("--method", "M,...", str, "gradient (default), sgd, newton, bfgs or lbfgs"),
         ("--learning-rate", "R,...", str, "for gradient and sgd; auto (default) is a safe one"),
@@ -32,13 +32,9 @@ _OPTIONS: dict[str, list[tuple[str, str, type, str]]] = {
         ("--alpha", "A", float, "the penalty's strength, lambda / rows (default: 0)"),
         ("--l1-ratio", "R", float, "0 is ridge (default), 1 is lasso"),
         ("--degree", "N", int, "add powers and products of numbers (default: 1)"),
-        ("--family", "F", str, "gaussian, binomial or multinomial (default: from the target)"),
-        ("--positive", "LABEL", str, "the positive class"),
-        ("--features", "a,b", str, "use only these columns"),
-        ("--drop", "a,b", str, "leave these columns out"),
-        ("--categorical", "a,b", str, "treat these numeric columns as categories"),
-        ("--weight", "COL", str, "a column of row weights"),
+        *TARGET,
     ],
+    "columns": COLUMNS,
     "pictures (png, svg or pdf)": [
         ("--plot", "FILE", str, "the cost at each step"),
         ("--contours", "FILE", str, "the paths over the cost's contours"),
@@ -46,17 +42,14 @@ _OPTIONS: dict[str, list[tuple[str, str, type, str]]] = {
     ],
 }
 _OF_RUNS = ("alpha", "l1_ratio", "max_iter", "tol", "batch_size", "seed")
-_OF_TABLE = ("target", "family", "positive", "features", "drop", "categorical", "weight")
+_OF_TABLE = ("target", "encoding", "sheet", *(flag[2:] for flag, *_ in TARGET + COLUMNS))
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.usage = "%(prog)s DATA --target COL [--method M] [--learning-rate R,...] [options]"
     parser.add_argument("--target", metavar="COL", help="the column to predict")
     add_json(parser)
-    for title, options in _OPTIONS.items():
-        group = parser.add_argument_group(title)
-        for flag, name, kind, about in options:
-            group.add_argument(flag, metavar=name, type=kind, help=about)
+    add_options(parser, _OPTIONS)
     add_data(parser)
 
 
@@ -64,10 +57,14 @@ def run(arguments: Namespace) -> None:
     from lineal.solvers import Settings
     from lineal.solvers.textbook import Descent, DivergenceError, descend_on
     from lineal.solvers.textbook.cost import Cost
+    from lineal.tables.fitting.design import read_design
 
     plans = _plans(arguments)
     _check_pictures(arguments)
-    data, family = _read(arguments)
+    options = {name: getattr(arguments, name) for name in _OF_TABLE}
+    data, family, notes = read_design(arguments.data, arguments.degree, **options)
+    for note in notes:
+        tell(note)
     settings, alpha = Settings(family, plans[0].l1_ratio), plans[0].alpha
     costs = {scale: Cost(data, settings, alpha, scale) for scale in {one.scale for one in plans}}
     runs: list[Descent | DivergenceError] = []
@@ -129,41 +126,6 @@ def _check_pictures(arguments: Namespace) -> None:
 
 def _format(path: str) -> str:
     return Path(path).suffix[1:].lower()
-
-
-def _read(arguments: Namespace) -> "tuple[Dataset, str]":
-    """The table as `lineal fit` encodes it, less reference levels; powers are of raw numbers."""
-    import numpy as np
-
-    from lineal.data import Dataset, Polynomial
-    from lineal.data.inputs import expand_block
-    from lineal.tables.fitting.columns import learn_recipe
-    from lineal.tables.fitting.examples import read_examples
-    from lineal.tables.fitting.options import Options
-    from lineal.tables.fitting.outcome import learn_target
-    from lineal.tables.fitting.problem import with_folds
-
-    options = Options(**{one: getattr(arguments, one) for one in (*_OF_TABLE, "encoding", "sheet")})
-    examples = read_examples(arguments.data, options)
-    survey, roles = examples.survey(), examples.roles
-    target = learn_target(survey, roles.target, examples.kinds[roles.target], options)
-    kinds = {name: examples.kinds[name] for name in roles.features}
-    recipe, set_aside = learn_recipe(survey, kinds, roles.named)
-    filled = [
-        f"Filled {one.missing:,} missing {one.column} with the mean." for one in recipe.flagged
-    ]
-    for note in examples.notes + [f"Set aside {a}: {b}." for a, b in set_aside.items()] + filled:
-        tell(note)
-    rows = with_folds(examples, target, options).dataset(recipe).resident
-    assert rows is not None
-    kept = np.setdiff1d(np.arange(recipe.width), recipe.references())
-    polynomial = None
-    if arguments.degree not in (None, 1):
-        polynomial = Polynomial.of(len(recipe.numbers), arguments.degree)
-    block = expand_block(rows.block.columns(kept), polynomial)
-    data = Dataset.of_rows(rows._replace(block=block, fold=None))
-    names = np.array(recipe.terms(), object)[kept].tolist()
-    return replace(data, polynomial=polynomial, names=names, labels=target.labels), target.family
 
 
 def _draw(arguments: Namespace, runs: list[Any], finished: "list[Descent]") -> None:

@@ -6,11 +6,17 @@ import sys
 import tempfile
 import warnings
 from argparse import SUPPRESS, ArgumentParser, Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from lineal.cli.arguments import add_data, add_json, add_report
+from lineal.cli.arguments import (
+    COLUMNS,
+    TARGET,
+    Option,
+    add_data,
+    add_json,
+    add_options,
+    add_report,
+)
 from lineal.cli.terminal import print_json, tell
 from lineal.errors import InputError
 
@@ -19,16 +25,10 @@ if TYPE_CHECKING:
 
 _SHOWN_TERMS = 30
 
-_OPTIONS: dict[str, list[tuple[str, str, type, str]]] = {
-    "columns": [
-        ("--features", "a,b", str, "use only these columns"),
-        ("--drop", "a,b", str, "leave these columns out"),
-        ("--categorical", "a,b", str, "treat these numeric columns as categories"),
-        ("--weight", "COL", str, "a column of row weights"),
-    ],
+_OPTIONS: dict[str, list[Option]] = {
+    "columns": COLUMNS,
     "the target": [
-        ("--family", "F", str, "gaussian, binomial or multinomial (default: from the target)"),
-        ("--positive", "LABEL", str, "the positive class (default: yes, true, 1, or the rarer)"),
+        *TARGET,
         ("--cost", "fn=5,fp=1", str, "prices of the two errors, which set the threshold"),
     ],
     "the model": [
@@ -57,10 +57,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_report(parser)
     add_json(parser)
     # Options that are not given stay out of the call, so the library's defaults are the only ones.
-    groups = {title: parser.add_argument_group(title) for title in _OPTIONS}
-    for title, options in _OPTIONS.items():
-        for flag, name, kind, about in options:
-            groups[title].add_argument(flag, metavar=name, type=kind, default=SUPPRESS, help=about)
+    groups = add_options(parser, _OPTIONS, SUPPRESS)
     groups["the target"].add_argument(
         "--log-target", action="store_true", help="fit its logarithm; predict in its own units"
     )
@@ -85,19 +82,21 @@ def run(arguments: Namespace) -> None:
     _check_outputs(arguments)
     if arguments.report and "-" in arguments.data:
         _keep_standard_input()
-    with _announce_compiling(), warnings.catch_warnings(record=True) as caught:
+    with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         model = fit(**options)
-    if arguments.output:
-        model.save(arguments.output)
-    if arguments.json:
-        print_json(model.describe())
-    else:
-        saved = f"Saved to {arguments.output}" if arguments.output else None
-        ending = saved or "Not saved: add -o model.json to keep this model"
-        print(model_summary(model, _SHOWN_TERMS, ending), flush=True)
-    for warning in caught:  # last, where they cannot scroll out of sight
-        tell(f"warning: {warning.message}")
+    ending = "Not saved" if arguments.output else "Not saved: add -o model.json to keep this model"
+    try:
+        if arguments.output:
+            model.save(arguments.output)
+            ending = f"Saved to {arguments.output}"
+    finally:  # On a full disk, the results are still worth having.
+        if arguments.json:
+            print_json(model.describe())
+        else:
+            print(model_summary(model, _SHOWN_TERMS, ending), flush=True)
+        for warning in caught:  # last, where they cannot scroll out of sight
+            tell(f"warning: {warning.message}")
     if arguments.report:  # after all else, so that its failure loses nothing
         _report(model, arguments)
 
@@ -131,22 +130,3 @@ def _report(model: "Model", arguments: Namespace) -> None:
     model.report(arguments.report, data, encoding=arguments.encoding, sheet=arguments.sheet)
     lacking = f", without curves: the pipe {spent[0]} cannot be read twice" if spent else ""
     tell(f"wrote the report to {arguments.report}{lacking}")
-
-
-@contextmanager
-def _announce_compiling() -> Iterator[None]:
-    from numba.core import event
-
-    class Announcer(event.Listener):  # type: ignore[misc]
-        told = False
-
-        def on_start(self, _: object) -> None:
-            if not self.told:
-                self.told = True
-                tell("compiling the solvers for this machine; later runs will skip this")
-
-        def on_end(self, _: object) -> None:
-            """Numba's listeners must have this method."""
-
-    with event.install_listener("numba:compile", Announcer()):
-        yield

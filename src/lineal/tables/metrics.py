@@ -12,6 +12,7 @@ from lineal.tables.target import Target
 
 # Margins that share a bin count as ties in the AUC, which moves it by about 1e-5.
 AUC_BINS = 65_536
+_CAP = 1e70  # on a row's error, whose fourth power must not overflow
 METRICS = (
     "rmse",
     "mae",
@@ -105,7 +106,7 @@ def tally(target: Target, margins: Floats, y: Array, weight: Floats | None) -> T
     if target.family == "gaussian":
         quantities = _errors(target, margins, y)
     else:
-        y = y.astype(np.intp)
+        y, margins = y.astype(np.intp), np.clip(margins, -_CAP, _CAP)
         quantities = _classifications(target, margins, y)
     ratios = {}
     for name, (above, below) in quantities.items():
@@ -149,9 +150,9 @@ def summarise(
 
 
 def _errors(target: Target, margins: Floats, y: Floats) -> dict[str, tuple[Array, Array | None]]:
-    # In standard deviations, and capped, so that no units overflow the fourth powers.
-    error = np.clip((y - target.expected(margins)) / target.sd, -1e70, 1e70)
-    deviation = np.clip((y - target.mean) / target.sd, -1e70, 1e70)
+    with np.errstate(over="ignore"):  # In standard deviations, so that units do not matter.
+        error = np.clip((y - target.expected(margins)) / target.sd, -_CAP, _CAP)
+        deviation = np.clip((y - target.mean) / target.sd, -_CAP, _CAP)
     return {
         "squared": (error**2, None),
         "absolute": (np.abs(error), None),

@@ -272,7 +272,9 @@ def _tallies(
     target, surprises = content.target, Surprises()
     means = np.array([one.share for one in target.classes] or [target.mean])
     model, baseline, rows = NO_ROWS, NO_ROWS, Counter[str]()
-    for batch in score(content, data, surprises, with_target=True, with_weight=True, encoding=encoding, sheet=sheet):
+    for batch in score(
+        content, data, surprises, with_target=True, with_weight=True, encoding=encoding, sheet=sheet
+    ):
         assert batch.target is not None
         used, weight = batch.target.is_not_null().to_numpy(), batch.weight
         rows["unlabelled"] += batch.target.null_count()

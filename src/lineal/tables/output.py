@@ -25,6 +25,9 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
         raise InputError(f"cannot write {path}: it is a folder; give a file name")
     if not place.parent.is_dir():
         raise InputError(f"cannot write {path}: the folder {place.parent} does not exist")
+    replaced = place.is_file() or not place.exists()  # A pipe or a terminal is written in place.
+    if replaced and not os.access(folder := place.resolve().parent, os.W_OK):
+        raise InputError(f"cannot write {path}: the folder {folder} is missing or read-only")
     for one in inputs if place.is_file() else ():
         source = 0 if one == "-" else one  # standard input may be redirected from the same file
         if os.path.exists(source) and os.path.samestat(place.stat(), os.stat(source)):

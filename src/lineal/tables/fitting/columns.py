@@ -93,7 +93,7 @@ def merged_levels(counts: pl.DataFrame) -> pl.DataFrame:
 
 def check_magnitude(subject: str, moments: Moments, remedy: str) -> None:
     """Refuse what the solvers would, in the table's own words. Their limit is a rough one."""
-    if abs(largest := max(moments.low, moments.high, key=abs)) > 10 * LARGEST:
+    if abs(largest := max(moments.low, moments.high, key=abs)) > 100 * LARGEST:
         raise InputError(
             f"{subject} has the value {largest:g}, past the limit of about {LARGEST:g}; {remedy}"
         )

@@ -92,7 +92,7 @@ class Options:
             )
             given = {name.strip().lower(): float(price) for name, price in pairs}
             cost = Cost(**{"fn": 1.0, "fp": 1.0, **given})
-            if cost.fn > 0 and 1e-9 <= cost.fp / cost.fn <= 1e9:
+            if 0 < cost.fn <= 1e100 and 1e-9 <= cost.fp / cost.fn <= 1e9:
                 return cost
         except (ValueError, TypeError, AttributeError):
             pass

@@ -24,7 +24,6 @@ from lineal.tables.fitting.options import Options
 from lineal.tables.fitting.outcome import learn_target
 from lineal.tables.fitting.problem import Labelled, with_folds
 from lineal.tables.fitting.search import Candidate, best, search
-from lineal.tables.fitting.survey import Survey
 from lineal.tables.metrics import Scores
 from lineal.tables.model import Model
 from lineal.tables.model_file import FORMAT, ModelFile, Penalty, Training, stored
@@ -103,11 +102,7 @@ def fit(
 
 def _fit(data: Any, options: Options) -> Model:
     examples = (read_sparse_examples if is_libsvm(data) else read_examples)(data, options)
-    survey = examples.survey()
-    column = examples.roles.target
-    outcome = learn_target(survey, column, examples.kinds[column], options)
-    recipe, set_aside = _recipe(examples, survey)
-    labelled = with_folds(examples, outcome, options)
+    labelled, recipe, set_aside = prepare(examples, options)
     splits = labelled.splits()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # told once, below
@@ -122,11 +117,16 @@ def _fit(data: Any, options: Options) -> Model:
     return Model(content, fitted_on=examples.files)
 
 
-def _recipe(examples: Examples, survey: Survey) -> tuple[Recipe, dict[str, str]]:
-    if examples.sparse is not None:
-        return sparse_recipe(examples), {}
-    kinds = {name: examples.kinds[name] for name in examples.roles.features}
-    return learn_recipe(survey, kinds, examples.roles.named)
+def prepare(examples: Examples, options: Options) -> tuple[Labelled, Recipe, dict[str, str]]:
+    """The rows with their target and folds, the recipe, and why any columns were set aside."""
+    survey, roles = examples.survey(), examples.roles
+    target = learn_target(survey, roles.target, examples.kinds[roles.target], options)
+    if examples.sparse is None:
+        kinds = {name: examples.kinds[name] for name in roles.features}
+        recipe, set_aside = learn_recipe(survey, kinds, set(roles.named))
+    else:
+        recipe, set_aside = sparse_recipe(examples), {}
+    return with_folds(examples, target, options), recipe, set_aside
 
 
 def _heldout(labelled: Labelled, candidates: list[Candidate], splits: list[Split]) -> Scores:
