@@ -68,6 +68,34 @@ def test_amounts_come_back_exactly(save, amounts, marks, dress, separator):
     assert frame["x"].to_list() == [float(x / (100 if "%" in dress else 1)) for x in exact]
 
 
+@settings(max_examples=60)
+@given(
+    columns=st.lists(
+        st.lists(
+            st.none() | st.integers(-999, 999).map(Decimal) | st.decimals(-99, 99, places=2),
+            min_size=30,
+            max_size=30,
+        )
+        | st.lists(st.integers(-(10**15), 10**15).map(Decimal), min_size=30, max_size=30),
+        min_size=1,
+        max_size=4,
+    ),
+    style=st.sampled_from([",.", ";.", ";,", "\t.", "\t,"]),
+    batch_bytes=st.sampled_from([100, 1 << 20]),
+)
+def test_bare_numbers_come_back_exactly_however_late_a_mark_comes(
+    save, columns, style, batch_bytes
+):
+    (separator, mark), rows = style, list(zip(*columns, strict=True))
+    header = ["k", *"abcd"[: len(columns)]]
+    body = [["k", *("NA" if x is None else str(x).replace(".", mark) for x in row)] for row in rows]
+    with patch.object(cells, "BATCH_BYTES", batch_bytes):
+        frame = open_table(save(written([header, *body], delimiter=separator))).read()
+    assert frame.drop("k").rows() == [
+        tuple(x if x is None else float(x) for x in row) for row in rows
+    ]
+
+
 @given(
     times=st.lists(moments, max_size=10),
     day=st.sampled_from(["%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%Y/%m/%d", "%d %b %Y", "%B %d, %Y"]),

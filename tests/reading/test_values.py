@@ -124,6 +124,29 @@ def test_ambiguous_values_are_refused(column, cells, separator, message):
         column(cells, separator).read()
 
 
+@pytest.mark.parametrize(
+    ("cells", "separator", "told", "expected"),
+    [
+        (["05/03/2024"], ",", {"dates": "day-first"}, MARCH_5),
+        (["03.05.2024"], ",", {"dates": "month-first"}, MARCH_5),
+        (["05-03-24"], ",", {"dates": "day-first"}, MARCH_5),
+        (["05/03/2024", "25/03/2024"], ",", {"dates": "month-first"}, MARCH_5),
+        (["1,234"], ";", {"decimal": "comma"}, 1.234),
+        (["1,234"], ";", {"decimal": "point"}, 1234),
+        (["1.234"], ",", {"decimal": "comma"}, 1234),
+        (["1.234", "0.5"], ",", {"decimal": "comma"}, 1.234),
+    ],
+)
+def test_options_settle_only_what_the_cells_leave_open(save, cells, separator, told, expected):
+    path = save("".join(f"k{separator}{cell}\n" for cell in ["x", *cells]))
+    assert open_table(path, **told).read()["x"][0] == expected
+
+
+def test_decimal_is_refused_where_it_would_do_nothing():
+    with pytest.raises(InputError, match="--decimal is for text files"):
+        open_table({"x": ["1,234"]}, decimal="comma")
+
+
 def test_a_word_in_the_last_of_a_million_rows(save):
     table = open_table(save("x,y\n" + "1.5,2.000\n" * 999_999 + "oops,2\n"))
     with pytest.raises(InputError, match="row 1000001, column 'x': 'oops'"):

@@ -64,6 +64,13 @@ def test_rare_levels_are_pooled_and_spellings_merged():
     assert list(terms) == ["city=Lima", "city=Pune", "city=(other)"]
 
 
+def test_a_lone_rare_level_joins_the_commonest():
+    table = mixed().with_columns(city=pl.when(ROW == 0).then(pl.lit("Bern")).otherwise("city"))
+    model = lineal.fit(table, "churn", features="city", penalty="none")
+    assert model.describe()["converged"]  # A term for one row would have no finite optimum.
+    assert model.predict({"city": ["Bern", "Oslo"]}, strict=True)["probability"].n_unique() == 1
+
+
 def test_the_level_none_is_not_missing():
     table = mixed().with_columns(city=pl.col("city").replace({"Lima": "None", "Pune": None}))
     assert list(described(table, features="city")["coefficients"]) == [

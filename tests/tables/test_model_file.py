@@ -2,6 +2,7 @@
 
 import errno
 import json
+import math
 import os
 import stat
 from pathlib import Path
@@ -102,10 +103,25 @@ ODD = [
 ]
 
 
-@settings(max_examples=200)
-@given(st.integers(0, 10**6), st.sampled_from(ODD))
-def test_an_edited_file_works_or_is_refused_clearly(folder, place, value):
-    fields = json.loads(FORMAT_1.read_text())
+@pytest.fixture(scope="module")
+def originals(folder):
+    """Saved models of each family, with dates, powers, costs and weights, and rows to score."""
+    found = [(FORMAT_1.read_text(), pl.read_csv(EXAMPLES / "credit.csv", n_rows=3))]
+    for model in (
+        fitted("spend", ("age", "city"), degree=2, log_target=True),
+        fitted("churn", ("income", "member"), cost="fn=2", weight="spend"),
+        fitted("tier", ("age", "joined")),
+    ):
+        model.save(folder / "original.json")
+        found.append(((folder / "original.json").read_text(), mixed(3)))
+    return found.__getitem__  # Hypothesis would print a list in full.
+
+
+@settings(max_examples=300)
+@given(st.integers(0, 3), st.integers(0, 10**6), st.sampled_from(ODD))
+def test_an_edited_file_works_or_is_refused_clearly(folder, originals, which, place, value):
+    text, rows = originals(which)
+    fields = json.loads(text)
     del fields["checksum"]
     options = list(places(fields))
     node, key = options[place % len(options)]
@@ -115,12 +131,15 @@ def test_an_edited_file_works_or_is_refused_clearly(folder, place, value):
     (folder / "edited.json").write_text(json.dumps(fields))
     try:
         model = lineal.load(folder / "edited.json")
-        scored = quietly(model.predict, pl.read_csv(EXAMPLES / "credit.csv", n_rows=3))
+        scored = quietly(model.predict, rows)
+        quietly(model.evaluate, rows)
         assert full_summary(model) and model.to_sql("sqlite") and model.describe()
     except InputError as error:
         assert "\n" not in str(error)
     else:
-        assert scored["probability"].is_between(0, 1).all()
+        for column in scored.select(pl.col(pl.Float64)):
+            low, high = (-math.inf, math.inf) if column.name == "prediction" else (0, 1)
+            assert column.is_finite().all() and column.is_between(low, high).all()
 
 
 @pytest.mark.parametrize(

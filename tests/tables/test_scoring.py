@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+import lineal
 from lineal import DataWarning, InputError
 from tests.tables.samples import TARGETS, fitted, mixed
 
@@ -82,6 +83,14 @@ def test_values_too_large_to_score_are_refused():
         fitted("spend", PLAIN, degree=2).predict({"age": [1, 1e200], "city": ["Oslo"] * 2})
 
 
+@pytest.mark.parametrize("target", TARGETS)
+def test_one_wild_row_leaves_the_scores_finite(target):
+    table = mixed(3).with_columns(age=pl.Series([30.0, 1e200, -1e200]))
+    with pytest.warns(DataWarning, match="far outside"):
+        scores = fitted(target, PLAIN).evaluate(table)
+    assert np.isfinite(list(scores["std_error"].values())).all()
+
+
 def test_evaluation_leaves_out_unlabelled_rows_and_refuses_unknown_classes():
     model = fitted("churn", PLAIN)
     table = mixed(3).with_columns(churn=pl.Series([" LEFT", None, "left"]))
@@ -90,3 +99,23 @@ def test_evaluation_leaves_out_unlabelled_rows_and_refuses_unknown_classes():
     assert scores["rows"] == 2 and "auc" not in scores
     with pytest.raises(InputError, match="'gone'"):
         model.evaluate(table.with_columns(churn=pl.lit("gone")))
+
+
+@pytest.mark.parametrize("unit", [1.0, 1e190])
+@pytest.mark.parametrize("target", TARGETS)
+def test_evaluation_counts_rows_by_the_weights_of_the_fit(tmp_path, target, unit):
+    copies = np.random.default_rng(0).integers(0, 4, 400) * np.repeat([1, 5], 200)
+    table = mixed().with_columns(w=copies * unit)
+    model = lineal.fit(table, target, features=PLAIN, weight="w", alpha=0.01)
+    for half, rows in enumerate(table.iter_slices(200)):  # two batches, with unlike weights
+        rows.write_parquet(tmp_path / f"{half}.parquet")
+    with pytest.warns(DataWarning, match="with a weight of zero"):
+        weighted = model.evaluate(tmp_path / "*.parquet")
+    with pytest.warns(DataWarning, match="lacks the fit's weights, 'w'"):
+        repeated = model.evaluate(mixed()[np.repeat(np.arange(400), copies)])
+    assert weighted["weight"] == "w" and "weight" not in repeated
+    assert weighted["baseline"] == pytest.approx(repeated["baseline"])
+    for metric in repeated["baseline"]:
+        assert weighted[metric] == pytest.approx(repeated[metric])
+    with pytest.raises(InputError, match="'w' is missing or negative in data row 1;"):
+        model.evaluate(table.with_columns(w=-1))
