@@ -1,5 +1,7 @@
 """Time each command as a whole process, beside a pandas and scikit-learn script for the job.
 
+The job `calls` then times loading, predicting and reading within one process.
+
 python -m benchmarks.commands [--rows 1000000] [--repeats 3] [--only fit-large,predict-large]
 """
 
@@ -20,6 +22,8 @@ CREDIT = PROJECT / "examples" / "credit.csv"
 LINEAL = [sys.executable, "-m", "lineal"]
 SCRIPT = [sys.executable, PROJECT / "benchmarks" / "commands_peer.py"]
 IMPORT = [sys.executable, "-c", "import sklearn.linear_model"]
+CALLS = [sys.executable, PROJECT / "benchmarks" / "commands_calls.py"]
+ENOUGH_SECONDS = 3  # A command that has taken this long in all is not run again.
 
 
 def write_table(path, rows):
@@ -43,22 +47,42 @@ def write_table(path, rows):
     pl.DataFrame(columns).fill_nan(None).write_csv(path)
 
 
+def write_wide_table(path):
+    """1,500 rows of 2,000 numbers, ten of which matter."""
+    import numpy as np
+    import polars as pl
+
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1500, 2000)).round(4)
+    pl.DataFrame(X).with_columns(y=X[:, :10].sum(axis=1) + random.normal(size=1500)).write_csv(path)
+
+
 def jobs(folder):
     """For each job: lineal's command, the command it is compared with, and the speed-up wanted."""
 
-    def fit(name, data, target, drop, wanted):
+    def fit(name, data, target, drop, wanted, search="ridge"):
         ours = ["fit", data, "--target", target, "--json", "-o", folder / f"{name}.json"]
-        theirs = ["fit", data, target, folder / f"{name}.joblib", *drop]
-        return LINEAL + ours + ["--drop", ",".join(drop)], SCRIPT + theirs, wanted
+        ours += ["--drop", ",".join(drop), *["--degree", "auto"] * (search == "degree")]
+        theirs = ["fit", data, target, folder / f"{name}.joblib", search, *drop]
+        return LINEAL + ours, SCRIPT + theirs, wanted
 
     def predict(name, data):
         return [*LINEAL, "predict", folder / f"{name}.json", data, "-o", folder / "scored.csv"]
 
-    large = folder / "large.csv"
+    large, model, pipeline = folder / "large.csv", folder / "demo.json", folder / "demo.joblib"
     return {
         "help": ([*LINEAL, "--help"], IMPORT, 4),
         "fit-demo": fit("demo", CREDIT, "Status", [], 2),
         "predict-small": (predict("demo", CREDIT), IMPORT, 2),
+        "evaluate": (
+            [*LINEAL, "evaluate", model, CREDIT],
+            [*SCRIPT, "evaluate", pipeline, CREDIT, "Status"],
+            2,
+        ),
+        "show": ([*LINEAL, "show", model], [*SCRIPT, "show", pipeline], 2),
+        "export": ([*LINEAL, "export", model, "--sql", "postgres"], IMPORT, 2),
+        "fit-degree-auto": fit("degree", CREDIT, "Status", [], 1, "degree"),
+        "fit-wide": fit("wide", folder / "wide.csv", "y", [], 1, "lasso"),
         "fit-large": fit("large", large, "churn", ["id", "spend"], 5),
         "fit-large-numeric": fit("numeric", large, "spend", ["id", "churn"], 5),
         "predict-large": (
@@ -85,9 +109,12 @@ def measure(command):
 
 
 def race(name, ours, theirs, wanted, repeats):
-    runs = [(measure(ours), measure(theirs)) for _ in range(repeats)]
-    seconds, cells = [], []
-    for side in zip(*runs, strict=True):
+    runs, seconds, cells = ([], []), [], []
+    for _ in range(repeats):
+        for side, command in zip(runs, (ours, theirs), strict=True):
+            if sum(run[0] for run in side) < ENOUGH_SECONDS:
+                side.append(measure(command))
+    for side in runs:
         times, memory, scores = zip(*side, strict=True)
         seconds.append(statistics.median(times))
         score = "" if scores[0] is None else f", score {scores[0]:.4f}"
@@ -102,23 +129,28 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--only", help="comma-separated jobs; a predict job needs its fit job")
+    parser.add_argument(
+        "--only", help="comma-separated jobs; one that reads a model needs its fit job"
+    )
     parser.add_argument("--folder", type=Path, help="keep the table and the models here")
     arguments = parser.parse_args()
     compileall.compile_dir(PROJECT / "src", quiet=1)
     with tempfile.TemporaryDirectory() as scratch:
         folder = arguments.folder or Path(scratch)
-        chosen = jobs(folder)
-        if arguments.only:
-            chosen = {name: chosen[name] for name in arguments.only.split(",")}
-        if any("large" in name for name in chosen) and not (folder / "large.csv").exists():
-            # In another process, since a child's peak memory starts from its parent's.
-            with multiprocessing.Pool(1) as pool:
+        known = jobs(folder)
+        names = arguments.only.split(",") if arguments.only else [*known, "calls"]
+        # In another process, since a child's peak memory starts from its parent's.
+        with multiprocessing.Pool(1) as pool:
+            if any("large" in name for name in names) and not (folder / "large.csv").exists():
                 pool.apply(write_table, (folder / "large.csv", arguments.rows))
+            pool.apply(write_wide_table, (folder / "wide.csv",))
         print("| Job | lineal | Compared with | Speed-up | Target |\n|---|---|---|---|---|")
-        for name, (ours, theirs, wanted) in chosen.items():
-            measure(ours)  # compiles the solvers, and brings the file into the page cache
-            print(race(name, ours, theirs, wanted, arguments.repeats), flush=True)
+        for name in names:
+            if name == "calls":
+                subprocess.run([*CALLS, folder], check=True)
+                continue
+            measure(known[name][0])  # compiles the solvers, and brings the file into the page cache
+            print(race(name, *known[name], arguments.repeats), flush=True)
 
 
 if __name__ == "__main__":

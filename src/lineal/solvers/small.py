@@ -184,7 +184,10 @@ def _follow(
     margins = np.empty((2, offsets.shape[1], len(y)))
     base, inside = np.empty(size), np.zeros(size, np.int64)
     chosen, listed = np.empty(size, np.int64), np.empty(size, np.int64)
-    small, corner = np.empty((cholesky.BATCH, cholesky.PANEL)), np.empty((cholesky.BATCH, cholesky.BATCH))
+    small, corner = (
+        np.empty((cholesky.BATCH, cholesky.PANEL)),
+        np.empty((cholesky.BATCH, cholesky.BATCH)),
+    )
     hessian = table = factor = work = local = small
     slots, state, count, age, born = chosen, np.zeros(3), 0, 0.0, 0.0
     for point in range(len(alphas)):
