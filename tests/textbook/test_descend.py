@@ -10,7 +10,7 @@ from sklearn.preprocessing import PolynomialFeatures
 
 import lineal
 from lineal import ConvergenceWarning, DivergenceError, InputError, descend
-from lineal.solvers.textbook import watch
+from lineal.solvers.textbook import cost, watch
 
 unfinished = pytest.mark.filterwarnings("ignore::lineal.errors.ConvergenceWarning")
 SCALINGS = {
@@ -66,6 +66,25 @@ def test_deterministic_methods_reach_the_optimum(sample, family, method, alpha, 
     assert run.converged and run.gap < 1e-10 and run.diagnosis is None
     assert ((run.coef == 0) == (best == 0)).all()
     assert (np.diff(run.costs) < 1e-14).all()
+
+
+@unfinished
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "multinomial"])
+@pytest.mark.parametrize("method", ["gradient", "newton", "lbfgs"])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_large_problems_take_the_steps_of_small_ones(
+    houses, monkeypatch, family, method, intercept
+):
+    arguments = houses[0], target(houses, family), family, method, None, 0.1, "minmax", 6
+    options = {"sample_weight": np.arange(200) % 3, "fit_intercept": intercept}
+    options["l1_ratio"] = 0.0 if method == "newton" else 0.2
+    small = descend(*arguments, **options)
+    monkeypatch.setattr(cost, "MOST_ENTRIES", 0)
+    monkeypatch.setattr(cost, "_FEW_COLUMNS", 0)
+    large = descend(*arguments, **options)
+    shared = min(len(large.costs), len(small.costs))
+    np.testing.assert_allclose(large.costs[:shared], small.costs[:shared], rtol=1e-9)
+    np.testing.assert_allclose(large.thetas[-1], small.thetas[-1], atol=1e-6)
 
 
 def test_newton_solves_least_squares_in_one_step_in_any_units(houses):

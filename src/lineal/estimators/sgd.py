@@ -17,7 +17,7 @@ from lineal.estimators.inputs import check_labels, check_targets, class_factors
 from lineal.estimators.parameters import Rule, one_of
 from lineal.estimators.sgd_base import RULES, StochasticEstimator
 from lineal.objective import LOSSES as FAMILIES
-from lineal.solvers.stochastic.learner import LOSSES, REGRESSION_LOSSES
+from lineal.solvers.stochastic.plan import LOSSES, REGRESSION_LOSSES
 
 
 class SGDRegressor(Regressor, StochasticEstimator):

@@ -1,41 +1,26 @@
 """What SGDRegressor and SGDClassifier share: the join between their parameters and the trainer."""
 
-import copy
 import warnings
 from collections.abc import Callable
-from functools import partial
-from itertools import chain
-from typing import Any, ClassVar, NamedTuple
+from numbers import Integral
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils import check_random_state
 
 from lineal.arrays import Array, Floats
-from lineal.data import Dataset, Rows, limit_threads
-from lineal.data.block import read_only
-from lineal.data.threads import run_each
+from lineal.data import Dataset, Rows
+from lineal.data.sparse import SparseBlock
 from lineal.errors import InputError
 from lineal.estimators import parameters as rules
 from lineal.estimators.base import LinearEstimator, announce
 from lineal.estimators.inputs import as_input_error, check_features, require_several_rows
-from lineal.estimators.sgd_check import exact_optimum
-from lineal.passes.design import Centring, Predictor
 from lineal.solvers import Settings
-from lineal.solvers.stochastic import (
-    Batch,
-    Columns,
-    Layout,
-    Learner,
-    Objective,
-    Schedule,
-    Shortfall,
-    Stopping,
-    Trainer,
-)
+from lineal.solvers.stochastic import Progress, Request, Schedule, Stopping, Training, Validation
+from lineal.solvers.stochastic.gap import Shortfall
 
 _USUAL_TOL = 1e-3
-_THREADED = 1e5  # entries from which each class's model is worth a thread
 
 RULES = rules.RULES | {
     "penalty": rules.one_of("l2", "l1", "elasticnet", None),
@@ -56,14 +41,6 @@ RULES = rules.RULES | {
 }
 
 
-class _Progress(NamedTuple):
-    """What the next partial_fit continues from."""
-
-    trainers: list[Trainer]
-    columns: Columns
-    published: Floats  # coef_ and intercept_ as they were left, to notice an assignment
-
-
 class StochasticEstimator(LinearEstimator):
     """Subclasses encode y, and split it into a problem for each row of ``coef_``."""
 
@@ -71,7 +48,9 @@ class StochasticEstimator(LinearEstimator):
 
     _passive_loss: ClassVar[str]  # the loss that the passive-aggressive rates are derived for
     _splitter: ClassVar[Any]
-    _progress: _Progress | None = None
+    _progress: Progress | None = None  # what the next partial_fit continues from
+    _precision: type = np.float64  # of coef_
+    _published: Floats  # intercept_ as it was left, to notice an assignment
 
     def _encode(self, y: Any, classes: Any, reset: bool) -> Array:
         raise NotImplementedError
@@ -88,12 +67,12 @@ class StochasticEstimator(LinearEstimator):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        rate = self.learning_rate
-        if rate == "optimal" and self.alpha == 0 and self._schedule().precondition is False:
+        rate, schedule = self.learning_rate, self._schedule()
+        if rate == "optimal" and self.alpha == 0 and schedule.precondition is False:
             raise InputError("alpha must be > 0 since learning_rate is 'optimal'; raise alpha")
-        if self._schedule().passive and self.loss != self._passive_loss:
+        if schedule.passive and self.loss != self._passive_loss:
             raise InputError(f"Learning rate {rate!r} only works with loss {self._passive_loss!r}.")
-        if self._schedule().passive and (self.batch_size > 1 or self.precondition in (True,)):
+        if schedule.passive and (self.batch_size > 1 or self.precondition in (True,)):
             raise InputError(f"learning_rate {rate!r} takes neither batch_size nor precondition")
         if self.penalty == "elasticnet" and self.l1_ratio is None:
             raise InputError("l1_ratio must be set when penalty is 'elasticnet'")
@@ -103,7 +82,16 @@ class StochasticEstimator(LinearEstimator):
 
     def _schedule(self) -> Schedule:
         choice: Any = "auto" if self.precondition == "auto" else bool(self.precondition)
-        return Schedule(self.learning_rate, self.eta0, self.power_t, int(self.batch_size), choice)
+        return Schedule(
+            self.learning_rate,
+            self.eta0,
+            self.power_t,
+            self.batch_size,
+            choice,
+            self.shuffle,
+            self.average,
+            self.alpha,
+        )
 
     def _settings(self) -> Settings:
         return Settings(
@@ -114,13 +102,6 @@ class StochasticEstimator(LinearEstimator):
             bounds=self.bounds,
         )
 
-    def _objective(self, columns: Columns) -> Objective:
-        penalty = self._settings().penalty(
-            len(columns.mean), columns.variance if self.standardize else None
-        )
-        alpha = 0.0 if self.penalty is None else float(self.alpha)
-        return Objective(self.loss, alpha, penalty, self.epsilon, bool(self.fit_intercept))
-
     def _dataset(
         self, X: Any, y: Any, classes: Any, weight: Any, offset: Any, reset: bool
     ) -> Dataset:
@@ -129,10 +110,12 @@ class StochasticEstimator(LinearEstimator):
             self.__dict__.pop("coef_", None)
         X = check_features(self, X, reset, strict=True)
         if reset:
-            self._single = getattr(X, "dtype", None) == np.float32
+            self._precision = np.float32 if getattr(X, "dtype", None) == np.float32 else np.float64
         if np.ndim(offset) > 1:
             raise InputError("offset must be one number for each row")
         y, names = self._encode(y, classes, reset), self._column_names()
+        if not reset and self._progress and not self._progress.columns.far and self.degree == 1:
+            X = _without_far_columns(X)
         terms = self.degree, self.interaction_only
         return Dataset.from_arrays(X, y, weight, offset, None, *terms, names)
 
@@ -144,8 +127,14 @@ class StochasticEstimator(LinearEstimator):
             intercept = self.intercept_ if intercept is None else intercept
         data = self._dataset(X, y, None, sample_weight, offset, reset=True)
         require_several_rows(data)
-        stopping = Stopping(int(self.max_iter), self.tol, int(self.n_iter_no_change))
-        stalled, far, separations = self._train(data, None, stopping, coef, intercept, whole=True)
+        stopping = Stopping(
+            self.max_iter, self.tol, self.n_iter_no_change, bool(self.early_stopping)
+        )
+        progress, shorts = self._train(data, stopping, None, coef, intercept)
+        separations = [text for short in shorts for text in short.separations]
+        self.gap_, far = max(short.gap for short in shorts), any(short.serious for short in shorts)
+        self.converged_ = bool(self.gap_ <= (self.tol or _USUAL_TOL)) and not separations
+        stalled = all(learner.stalled for learner in progress.learners)
         left = f"About {self.gap_:.1%} of the objective could still be removed"
         if separations:
             announce(separations)
@@ -161,131 +150,93 @@ class StochasticEstimator(LinearEstimator):
             raise InputError("early_stopping should be False with partial_fit")
         first = not self.__sklearn_is_fitted__()
         data = self._dataset(X, y, classes, sample_weight, offset, reset=first)
-        start = () if first else (self.coef_, self.intercept_)
-        self._train(data, None if first else self._progress, Stopping(), *start)
+        start = () if first or self._untouched(data) else (self.coef_, self.intercept_)
+        self._train(data, None, None if first else self._progress, *start)
+        self.gap_, self.converged_ = np.nan, False
+
+    def _untouched(self, data: Dataset) -> bool:
+        """Whether ``coef_`` and ``intercept_`` are as the last call left them, and suit X."""
+        progress = self._progress
+        if progress is None or progress.width != data.n_columns:
+            return False
+        coef = np.atleast_2d(self.coef_.toarray() if issparse(self.coef_) else self.coef_)
+        same = np.array_equal(self.intercept_, self._published)
+        return same and progress.has_slopes(coef, self._precision)
 
     def _train(
         self,
         data: Dataset,
-        earlier: _Progress | None,
-        stopping: Stopping,
+        stopping: Stopping | None,
+        earlier: Progress | None,
         coef: Any = None,
         intercept: Any = None,
-        whole: bool = False,
-    ) -> tuple[bool, bool, list[str]]:
-        """Run the epochs and set the attributes.
-
-        Returns whether every model stopped improving, whether one is far from its optimum, and
-        warnings that one has none. Only the ``whole`` data can show the last two.
-        """
-        rows = data.resident
+    ) -> tuple[Progress, list[Shortfall]]:
+        """Run the epochs, and set the attributes that fit and partial_fit share."""
+        rows, threads = data.resident, getattr(self, "n_jobs", None) or 0
         assert rows is not None
         views = self._problems(rows)
-        starts = _starts((len(views), data.n_columns), coef, intercept)
-        rows, chosen, held = self._hold_out(rows)
-        layout = Layout(rows.block, chosen)
-        # Several models share one description of the columns, which leaves class weights out.
-        weighed = views[0](rows) if len(views) == 1 else rows
-        columns = Columns.of(data.map(lambda _: weighed), layout)
-        columns = columns if earlier is None else earlier.columns.merged(columns)
-        objective, schedule = self._objective(columns), self._schedule()
-        trainers = self._trainers(earlier, starts, schedule.preconditions(objective, columns))
+        slopes = _given("coef_init", coef, (len(views), data.n_columns))
+        intercepts = _given("intercept_init", intercept, (len(views),))
+        if earlier and (earlier.width, len(earlier.learners)) != (data.n_columns, len(views)):
+            earlier = None  # The user has assigned a model of another shape.
+        validation = self._validation(rows) if self.early_stopping else None
+        request = Request(
+            loss=self.loss,
+            alpha=0.0 if self.penalty is None else float(self.alpha),
+            epsilon=float(self.epsilon),
+            settings=self._settings(),
+            schedule=self._schedule(),
+            stopping=stopping,
+            seed=0 if earlier else self._seed(),
+            threads=threads if threads > 0 else None,
+            verbose=bool(self.verbose),
+        )
+        training = Training(data, views, request, validation, earlier, slopes, intercepts)
+        shorts, progress = training.run(), training.progress
+        found, self.intercept_ = progress.models(self._precision, bool(self.fit_intercept))
+        self.coef_, self._published = self._shaped(found), self.intercept_.copy()
+        self.n_iter_ = max(int(learner.run["epoch"]) for learner in progress.learners)
+        self.t_ = (self.t_ if earlier else 1.0) + self.n_iter_ * data.n_rows
+        self._progress, self._polynomial = progress, data.polynomial
+        return progress, shorts
 
-        def train(k: int) -> tuple[int, bool, Shortfall, list[str]]:
-            batch = Batch(layout, views[k](rows), columns, bool(self.standardize))
-            if earlier is None:
-                trainers[k].start(batch, objective, choose_level=intercept is None)
-            score = None if held is None else partial(self._held_out_score, views[k], held)
-            rule = stopping._replace(score=score, report=_report if self.verbose else None)
-            with np.errstate(all="ignore"):
-                epochs, stalled = trainers[k].train(batch, objective, schedule, rule)
-                short = trainers[k].shortfall(batch, objective) if whole else Shortfall()
-            may_separate = objective.classifies and not objective.alpha
-            if whole and held is None and (short.doubtful or may_separate):
-                optimum = exact_optimum(data, batch.rows, objective, self._settings())
-                if optimum is not None:
-                    return epochs, stalled, short.given(optimum.value), optimum.separations
-            return epochs, stalled, short, []
+    def _seed(self) -> int:
+        if isinstance(self.random_state, Integral) and 0 <= int(self.random_state) < 2**32:
+            return int(self.random_state)  # Making a generator would take longer than a small fit.
+        with as_input_error():
+            return int(check_random_state(self.random_state).randint(2**31 - 1))
 
-        threads = getattr(self, "n_jobs", None) or 0
-        threads = 1 if data.size.product_cost < _THREADED or self.verbose else threads
-        with limit_threads(threads if threads > 0 else None):
-            epochs, stalled, shorts, texts = zip(*run_each(train, range(len(views))), strict=True)
-        self.n_iter_, self.gap_ = max(epochs), max(short.gap for short in shorts)
-        self.converged_ = bool(self.gap_ <= (self.tol or _USUAL_TOL)) and not any(texts)
-        self.t_ = (1.0 if earlier is None else self.t_) + self.n_iter_ * data.n_rows
-        self._polynomial = data.polynomial
-        self._publish(trainers, columns)
-        return all(stalled), any(short.serious for short in shorts), list(chain(*texts))
-
-    def _trainers(
-        self, earlier: _Progress | None, starts: Floats, preconditioned: bool
-    ) -> list[Trainer]:
-        if earlier is None:
-            with as_input_error():
-                seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-            trainers = [Trainer(Learner(x), preconditioned, seed) for x in starts]
-        else:  # Copies, so that a batch that fails leaves the model as it was.
-            trainers = [copy.copy(trainer) for trainer in earlier.trainers]
-            assigned = not np.array_equal(starts, earlier.published)
-            for trainer, x in zip(trainers, starts, strict=True):
-                learner = trainer.learner
-                trainer.learner = Learner(x, seen=learner.seen) if assigned else copy.copy(learner)
-        for trainer in trainers:
-            trainer.learner.average_from, trainer.shuffle = int(self.average), bool(self.shuffle)
-        return trainers
-
-    def _publish(self, trainers: list[Trainer], columns: Columns) -> None:
-        x = np.array([trainer.learner.model for trainer in trainers])
-        slopes: Array = x[:, :-1].astype(np.float32 if self._single else np.float64)
-        if self.fit_intercept:  # The intercept makes up for the slopes' rounding.
-            x[:, -1] += (x[:, :-1] - slopes) @ columns.mean
-        x[:, :-1] = slopes
-        self.coef_, self.intercept_ = self._shaped(slopes), x[:, -1].copy()
-        self._progress = _Progress(trainers, columns, x)
-
-    def _hold_out(self, rows: Rows) -> tuple[Rows, Array | None, Rows | None]:
-        """The rows with no weight on those held out, the others' numbers, and the held-out ones."""
-        if not self.early_stopping:
-            return rows, None, None
+    def _validation(self, rows: Rows) -> Validation:
         splitter = self._splitter(
             1, test_size=self.validation_fraction, random_state=self.random_state
         )
         with as_input_error():
-            train, test = map(np.sort, next(splitter.split(rows.y, rows.y)))
-        weights = rows.weights.copy()
-        if not weights[test].any():
+            test = np.sort(next(splitter.split(rows.y, rows.y))[1])
+        if not rows.weights[test].any():
             raise InputError(
                 "The sample weights for validation set are all zero, consider using a different "
                 "random state."
             )
-        weights[test] = 0.0
-        return rows._replace(weight=read_only(weights)), train, rows.take(test)
-
-    def _held_out_score(self, view: Callable[[Rows], Rows], held: Rows, x: Floats) -> float:
-        margins = Predictor(x[None, None], Centring(np.zeros(len(x) - 1))).margins(held)[0, 0]
-        return self._validation_score(margins, view(held)._replace(weight=held.weight))
+        return Validation(test, self._validation_score)
 
 
-def _starts(shape: tuple[int, int], coef: Any, intercept: Any) -> Floats:
-    """Each model's first slopes and intercept."""
-    x = np.zeros((shape[0], shape[1] + 1))
-    for name, given, part in [
-        ("coef_init", coef, x[:, :-1]),
-        ("intercept_init", intercept, x[:, -1]),
-    ]:
-        if given is None:
-            continue
-        with as_input_error():
-            values = np.asarray(given.toarray() if issparse(given) else given, np.float64)
-        if values.squeeze().shape != part.squeeze().shape or not np.isfinite(values).all():
-            raise InputError(
-                f"Provided {name} does not match dataset: it must be finite, of shape {part.shape}"
-            )
-        part[:] = values.reshape(part.shape)
-    return x
+def _without_far_columns(X: Any) -> Any:
+    """Spare a sparse batch the search for columns far from zero, once the stream has shown none.
+
+    It would take longer than the steps, and in a single row every entry would seem far.
+    """
+    if issparse(X) and X.format == "csr" and X.has_canonical_format:
+        return SparseBlock.of(X.indptr, X.indices, X.data, X.shape[1])
+    return X
 
 
-def _report(epoch: int, objective: float, score: float | None) -> None:
-    held_out = "" if score is None else f", validation score {score:.6g}"
-    print(f"Epoch {epoch}: objective {objective:.6g}{held_out}")
+def _given(name: str, given: Any, shape: tuple[int, ...]) -> Floats | None:
+    if given is None:
+        return None
+    with as_input_error():
+        values = np.asarray(given.toarray() if issparse(given) else given, np.float64)
+    if values.squeeze().shape != tuple(n for n in shape if n != 1) or not np.isfinite(values).all():
+        raise InputError(
+            f"Provided {name} does not match dataset: it must be finite, of shape {shape}"
+        )
+    return values.reshape(shape)

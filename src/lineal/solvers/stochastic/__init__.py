@@ -1,24 +1,25 @@
 """Stochastic gradient descent, behind both the SGD estimators and ``descend(method="sgd")``.
 
-`layout` arranges rows for the kernel, and `learner` takes one epoch of steps of given sizes.
-`pacing` chooses those sizes from the columns' moments; `training` repeats epochs until they stall,
-and `gap` estimates how far from the optimum that was.
+`layout` arranges rows for the kernels, `columns` keeps their moments, and `plan` holds the
+settings. A `learner` takes the epochs; `gap` and `exact` find how far from the optimum they ended.
+`training` puts these together for one call of an estimator, and leaves its `progress`.
 """
 
 from lineal.solvers.stochastic.layout import Layout
-from lineal.solvers.stochastic.learner import Learner, Objective, Steps
-from lineal.solvers.stochastic.pacing import Columns, Schedule
-from lineal.solvers.stochastic.training import Batch, Shortfall, Stopping, Trainer
+from lineal.solvers.stochastic.learner import Course, Learner
+from lineal.solvers.stochastic.plan import Objective, Schedule, Stopping
+from lineal.solvers.stochastic.progress import Progress
+from lineal.solvers.stochastic.training import Request, Training, Validation
 
 __all__ = [
-    "Batch",
-    "Columns",
+    "Course",
     "Layout",
     "Learner",
     "Objective",
+    "Progress",
+    "Request",
     "Schedule",
-    "Shortfall",
-    "Steps",
     "Stopping",
-    "Trainer",
+    "Training",
+    "Validation",
 ]

@@ -1,89 +1,149 @@
 """How far SGD ended above the minimum: what one Newton step promises, from an exact gradient."""
 
+import math
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
-from lineal.arrays import Array, Floats
-from lineal.data import Dataset, Rows
-from lineal.data.rows import spread_evenly
+from lineal.arrays import Floats
+from lineal.data import Rows
+from lineal.data.block import Typical
+from lineal.data.caching import cached_property
+from lineal.data.rows import run_task, spread_evenly
+from lineal.kernels.stochastic.columns import separate_steps
 from lineal.passes.design import Centring, Predictor, design_gram
-from lineal.solvers.stochastic.learner import Objective, soft_threshold
+from lineal.solvers.stochastic.columns import Columns
+from lineal.solvers.stochastic.learner import Course, Learner
+from lineal.solvers.stochastic.plan import Objective
 
 _MOST_CORRELATED = 300  # columns; more are taken to be uncorrelated
 _SAMPLE = 10_000  # rows from which the correlations are found
+_SERIOUS = 0.05  # of the loss without features
+_LENGTHS = 2.0 ** np.arange(-5, 3)  # of a step, at which to look for a better point
 
 
-class Excess(NamedTuple):
-    value: float  # the objective
-    excess: float  # what the step should remove of it
-    step: Floats  # in the slopes, then the intercept
-    dependent: bool  # the columns are, so nearly that the step may miss a valley
+class Shortfall(NamedTuple):
+    """How far a model's objective is above the minimum."""
+
+    value: float
+    excess: float
+    limit: float  # an excess above this is worth a warning
+    serious: bool
+    doubtful: bool  # it may be serious all the same
+    separations: tuple[str, ...] = ()  # warnings that there is no minimum
+
+    @property
+    def gap(self) -> float:
+        return self.excess / self.value if self.value else 0.0
+
+    def given(self, minimum: float, separations: list[str]) -> "Shortfall":
+        excess = max(0.0, self.value - minimum)
+        return Shortfall(
+            self.value, excess, self.limit, excess > self.limit, False, (*separations,)
+        )
 
 
-def estimate_excess(
-    rows: Rows,
-    count: int,
-    objective: Objective,
-    x: Floats,
-    centre: Floats,
-    spread: Floats,
-    bend: float,
-) -> Excess:
-    """The objective over ``count`` rows at x, and its excess if each row's curvature is ``bend``.
+class Judge:
+    """Measures the models of one fit. Those that weigh the rows alike share their correlations."""
 
-    ``spread`` is each column's mean squared distance from ``centre``.
-    """
-    slopes, penalty, data = x[:-1], objective.penalty, Dataset.of_rows(rows)
-    point = np.append(slopes, x[-1] + centre @ slopes)
-    predictor = Predictor(point[None, None], Centring.at(centre, data.typical))
-    loss, gradient = data.reduce(partial(_loss_and_gradient, objective, predictor))
-    gradient, l1, l2 = gradient / count, objective.alpha * penalty.l1, objective.alpha * penalty.l2
+    def __init__(
+        self, course: Course, objective: Objective, columns: Columns, rows: Rows, centred: bool
+    ) -> None:
+        self.course, self.objective, self.moments, self.rows = (
+            course,
+            objective,
+            columns.moments,
+            rows,
+        )
+        centre = columns.mean if centred else np.zeros(len(columns.mean))
+        far = columns.far and Centring.at(centre, Typical(centre, np.sqrt(columns.variance))).far
+        self.centring = Centring(centre, far)
 
-    pull, bends = gradient[:-1] + l2 * slopes, bend * spread + l2
-    sizes = np.divide(1.0, bends, out=np.zeros(len(bends)), where=bends > 0)
-    best = penalty.clip(soft_threshold(slopes - sizes * pull, sizes * l1))
-    step = best - slopes
-    gains = l1 * (np.abs(slopes) - np.abs(best)) - step * (pull + bends * step / 2)
-    # The columns that no kink or bound is holding can move together, along a narrow valley.
-    inside = (penalty.lower < best) & (best < penalty.upper)
-    free = inside & (spread > 0) & ((l1 == 0) | (best * slopes > 0))
-    excess, dependent = gains.sum(), False
-    if free.any() and len(slopes) <= _MOST_CORRELATED:
-        shares = np.sqrt(bend * spread * sizes)[free]
-        hessian = _correlations(rows, centre, free) * np.outer(shares, shares)
-        np.fill_diagonal(hessian, 1.0)
-        scaled = ((pull + l1 * np.sign(slopes)) * np.sqrt(sizes))[free]
-        solved, _, rank, _ = np.linalg.lstsq(hessian, scaled, 1e-13)
-        dependent = bool(rank < len(scaled))
-        excess = gains[~free].sum() + scaled @ solved / 2
-        step[free] = -solved * np.sqrt(sizes[free])
-    excess += objective.fit_intercept * gradient[-1] ** 2 / (2 * bend)
-    value = loss / count + objective.alpha * float(penalty.value(slopes))
-    rise = -gradient[-1] / bend * objective.fit_intercept - centre @ step
-    return Excess(value, max(0.0, min(float(excess), value)), np.append(step, rise), dependent)
+    def shortfall(self, learner: Learner, rows: Rows, baseline: float) -> Shortfall:
+        """``baseline`` is the mean loss without features."""
+        objective, plan, x = self.objective, self.course.plan, learner.x
+        limit, centre = _SERIOUS * baseline, self.centring.centre
+        if objective.loss == "log_loss":  # With a rare class, the intercept alone removes most.
+            share = float((rows.weights * (rows.y > 0)).sum() / rows.weights.sum())
+            limit *= -sum(part * math.log2(part) for part in (share, 1 - share) if part > 0) or 1.0
+
+        point = x.copy()
+        point[-1] += centre @ x[:-1]
+        task = partial(_loss_and_gradient, objective, Predictor(point[None, None], self.centring))
+        loss, gradient = run_task(task, rows, rows.block.product_cost)
+        gradient /= plan.length
+        step, free = (
+            np.empty(len(x)),
+            np.empty((3, len(centre) * (len(centre) <= _MOST_CORRELATED))),
+        )
+        penalty, held, gained = separate_steps(
+            plan,
+            learner.run,
+            self.moments,
+            centre,
+            objective.penalty.table,
+            x,
+            gradient,
+            step,
+            free,
+        )
+        value, doubtful = loss / plan.length + penalty, False
+        if free.size and gained:
+            gained, doubtful = self._joint_step(rows, free, step)
+        excess = max(0.0, min(held + gained, value))
+        serious = excess > limit
+        if objective.loss != "squared_error" and excess > limit / 2:
+            # Other losses' curvature is a guess, so an alarm needs a better point to show for it.
+            step[-1] -= centre @ step[:-1]
+            serious = value > limit and value - self._least_along(rows, x, step) > limit
+            doubtful = True
+        return Shortfall(value, excess, limit, serious, doubtful and not serious)
+
+    def _joint_step(self, rows: Rows, free: Floats, step: Floats) -> tuple[float, bool]:
+        """Let the free columns move together, along a narrow valley, and put that in ``step``.
+
+        Returns the gain, and whether they are so nearly dependent that it may miss the valley.
+        """
+        roots, slopes, shares = free
+        shared = rows.weight is self.rows.weight
+        correlations = self._shared if shared else _correlations(rows, self.centring.centre)
+        hessian = correlations * shares
+        hessian *= shares[:, None]
+        hessian.ravel()[:: len(roots) + 1] = 1.0
+        # Pivoting leaves out the dependent columns.
+        factor, order, rank, _ = lapack.dpstrf(hessian.T, 1e-13, lower=True, overwrite_a=True)
+        kept, solved = order[:rank] - 1, np.zeros(len(roots))
+        solved[kept] = lapack.dpotrs(factor[:rank, :rank], slopes[kept], lower=True)[0]
+        np.multiply(solved, -roots, out=step[:-1], where=roots > 0)
+        return float(slopes @ solved) / 2, rank < len(roots)
+
+    @cached_property
+    def _shared(self) -> Floats:
+        return _correlations(self.rows, self.centring.centre)
+
+    def _least_along(self, rows: Rows, x: Floats, step: Floats) -> float:
+        """The least objective met at several lengths of a step. The minimum is no higher."""
+        objective, penalty = self.objective, self.objective.penalty
+        points, losses = x + _LENGTHS[:, None] * step, np.zeros(len(_LENGTHS))
+        if penalty.restricted:
+            points[:, :-1] = penalty.clip(points[:, :-1])
+        for tile in Predictor(points[:, None], Centring(np.zeros(len(x) - 1))).tiles(rows):
+            losses += [objective.total_loss(margins[0], tile.rows) for margins in tile.margins]
+        values = losses / self.course.plan.length + objective.alpha * penalty.value(points[:, :-1])
+        return float(values.min())
 
 
-def least_along(rows: Rows, count: int, objective: Objective, x: Floats, step: Floats) -> float:
-    """The least objective met at several lengths of a step. The minimum is no higher."""
-    points = x + np.outer(2.0 ** np.arange(-5, 3), step)
-    points[:, :-1] = [objective.penalty.clip(point[:-1]) for point in points]
-    losses = np.zeros(len(points))
-    for tile in Predictor(points[:, None], Centring(np.zeros(len(x) - 1))).tiles(rows):
-        y, weights = tile.rows.y, tile.rows.weights
-        losses += [objective.total_loss(margins[0], y, weights) for margins in tile.margins]
-    penalties = np.array([objective.penalty.value(point[:-1]) for point in points])
-    return float(np.min(losses / count + objective.alpha * penalties))
-
-
-def _correlations(rows: Rows, centre: Floats, columns: Array) -> Floats:
+def _correlations(rows: Rows, centre: Floats) -> Floats:
     counted = rows.counted()
     sample = counted[spread_evenly(_SAMPLE, len(counted))]
     gram = design_gram(rows.block, sample, rows.weights[sample], centre)[:-1, :-1]
-    gram = gram[np.ix_(columns, columns)]
-    roots = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1.0))
-    return np.asarray(gram / np.outer(roots, roots))
+    squares = gram.diagonal()
+    factors = np.where(squares > 0, squares, 1.0) ** -0.5
+    gram *= factors
+    gram *= factors[:, None]
+    return gram
 
 
 def _loss_and_gradient(
@@ -91,6 +151,8 @@ def _loss_and_gradient(
 ) -> tuple[float, Floats]:
     loss, gradient = 0.0, np.zeros(rows.block.n_columns + 1)
     for tile in predictor.tiles(rows):
-        loss += objective.total_loss(tile.margins[0, 0], tile.rows.y, tile.rows.weights)
-        gradient += Centring(tile.rest).pull_back(tile.block, tile.margins[0])[0]
+        loss += objective.total_loss(tile.margins[0, 0], tile.rows)
+        total = tile.margins.sum()
+        gradient[:-1] += tile.block.transposed_times(tile.margins[0])[0] - total * tile.rest
+        gradient[-1] += total
     return loss, gradient

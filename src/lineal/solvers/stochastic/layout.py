@@ -1,92 +1,113 @@
-"""Rows arranged for the SGD kernel: a dense part and a sparse part."""
+"""Rows arranged for the SGD kernels: a dense part, then the sparse columns that have entries."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from lineal.arrays import Array, Floats
+from lineal.arrays import Array
 from lineal.data import Block, Rows
 from lineal.data.block import read_only
 from lineal.data.dense import DenseBlock
 from lineal.data.joined import JoinedBlock
 from lineal.data.sparse import SparseBlock
-from lineal.kernels.stochastic import Stored, tally_columns
+from lineal.kernels.stochastic.rows import Stored, renumber, tally
+from lineal.kernels.stochastic.state import DENSE
 
 _PIECE = 8_000_000  # entries copied at a time from rows that cannot be read in place
 _RUN = 16  # neighbouring rows that enter a piece together, to share their cache lines
 _NOTHING = read_only(np.empty(0))
+_NO_ENTRIES = read_only(np.empty(0, np.uint64)), read_only(np.empty(0, np.uint32))
 
 
 class Layout:
-    """A block's rows with the ``chosen`` numbers, or all of them."""
+    """A block's rows, but for those ``held`` out. Column c of ``packed`` is its ``places[c]``."""
 
-    def __init__(self, block: Block, chosen: Array | None = None) -> None:
-        self.block, self.chosen = block, np.arange(block.n_rows) if chosen is None else chosen
-        self.dense: Block = block
-        self.sparse: SparseBlock | None = None
-        self.dense_columns: Array | slice = slice(None)
-        self.sparse_columns: Array | slice = slice(0)
-        if isinstance(block, JoinedBlock):
-            self.dense, self.sparse = block.dense, block.sparse
-            self.dense_columns, self.sparse_columns = block.places
-        elif isinstance(block, SparseBlock):
-            self.dense, self.sparse = DenseBlock.of(np.empty((block.n_rows, 0))), block
-            self.dense_columns, self.sparse_columns = slice(0), slice(None)
-        self.counts = np.full(block.n_columns, float(len(self.chosen)))  # of stored entries
-        if self.sparse is not None:
-            found = np.zeros(self.sparse.n_columns)
-            tally_columns(self.sparse.starts, self.sparse.indices, self.chosen, found)
-            self.counts[self.sparse_columns] = found
-        self.whole = self._whole()
-
-    def join(self, dense: Floats, sparse: Floats) -> Floats:
-        """Values for the two parts' columns, in the block's order."""
-        out = np.empty((*dense.shape[:-1], self.block.n_columns))
-        out[..., self.dense_columns], out[..., self.sparse_columns] = dense, sparse
-        return out
-
-    def _whole(self) -> tuple[Array, ...] | None:
-        """The kernel's arrays for every row, unless they would be a large copy."""
-        dense, sparse = self.dense, self.sparse
-        if sparse is None:
-            in_place = isinstance(dense, DenseBlock) and dense.to_array().flags.c_contiguous
-            return (
-                _dense_only(dense) if in_place or dense.n_rows * dense.n_columns <= _PIECE else None
-            )
-        values = np.ones(len(sparse.indices)) if sparse.values is None else sparse.values
-        kind = np.float64 if dense.n_columns else values.dtype  # One type, so one compiled kernel.
-        matrix = np.ascontiguousarray(dense.to_array(), kind)
-        return matrix, sparse.starts, sparse.indices, values.astype(kind, copy=False)
-
-    def pieces(
-        self, rows: Rows, batch_size: int, random: np.random.Generator | None
-    ) -> Iterator[tuple[Stored, Array]]:
-        """Every chosen row once, in order or at random. ``rows`` gives the targets and weights."""
-        if self.whole is not None:
-            order = self.chosen if random is None else random.permutation(self.chosen)
-            yield _stored(self.whole, rows), order
+    def __init__(self, block: Block, held: Array | None = None) -> None:
+        self.block = self.packed = block
+        self.chosen: Array = np.arange(block.n_rows)
+        if held is not None:
+            self.chosen = np.delete(self.chosen, held)
+        self.whole: tuple[Array, ...] | None = None  # the kernels' arrays, unless a large copy
+        if isinstance(block, JoinedBlock | SparseBlock):
+            self._pack(block, held)
             return
+        self.width, self.places = block.n_columns, np.arange(block.n_columns, dtype=np.uintp)
+        self.counts = np.full(self.width, float(len(self.chosen)))  # of stored entries
+        small = block.n_rows * self.width <= _PIECE
+        if small or (isinstance(block, DenseBlock) and block.to_array().flags.c_contiguous):
+            self.whole = _dense_only(block)
+
+    def _pack(self, block: JoinedBlock | SparseBlock, held: Array | None) -> None:
+        sparse = block.sparse if isinstance(block, JoinedBlock) else block
+        entries, numbers = int(sparse.starts[-1]), np.zeros(sparse.n_columns, np.uint32)
+        tally(sparse.indices[:entries], numbers)
+        places = (numbers != 0).nonzero()[0]
+        found = len(places)
+        self.width, self.places, self.counts = (
+            0,
+            places.view(np.uintp),
+            numbers[places].astype(float),
+        )
+        if found < sparse.n_columns:
+            numbers[places], indices = np.arange(found), np.empty(entries, np.uint32)
+            renumber(sparse.indices[:entries], numbers, indices)
+            self.packed = sparse = SparseBlock(
+                sparse.starts, read_only(indices), sparse.values, found
+            )
+        if held is not None:
+            self.counts -= np.bincount(sparse.take(held).indices, minlength=found)
+        values = np.ones(entries) if sparse.values is None else sparse.values
+        dense = np.empty((0, 0), values.dtype)
+        if isinstance(block, JoinedBlock):
+            self.width, self.packed = (
+                block.dense.n_columns,
+                JoinedBlock.side_by_side(block.dense, sparse),
+            )
+            self.places = np.append(block.places[0], block.places[1][self.places]).astype(np.uintp)
+            self.counts = np.append(np.full(self.width, len(self.chosen)), self.counts)
+            # One type for both parts, so one compiled kernel.
+            dense = np.ascontiguousarray(block.dense.to_array(), np.float64)
+            values = values.astype(np.float64, copy=False)
+        self.whole = read_only(dense), sparse.starts, sparse.indices, read_only(values)
+
+    def narrow(self) -> Array:
+        """Take the packed columns to be all that there are. Returns the places that they had."""
+        places, self.block = self.places, self.packed
+        self.places = np.arange(len(places), dtype=np.uintp)
+        return places
+
+    def all_counts(self) -> Array:
+        """The entries that each of the block's columns has in the chosen rows, or DENSE."""
+        counts, places = np.zeros(self.block.n_columns, np.float32), self.places.view(np.intp)
+        counts[places] = self.counts
+        counts[places[: self.width]] = DENSE
+        return counts
+
+    def stored(self, rows: Rows, chosen: Array) -> tuple[Stored, Array]:
+        """Arrays that hold the chosen rows, and their numbers there."""
+        matrix = self.whole
+        if matrix is None:
+            rows = rows.take(chosen)
+            matrix, chosen = _dense_only(rows.block), np.arange(len(chosen))
+        weight = _NOTHING if rows.weight is None else rows.weight
+        offset = _NOTHING if rows.offset is None else rows.offset
+        return Stored._make((*matrix, rows.y, weight, offset)), chosen
+
+    def pieces(self, batch_size: int, seed: list[int] | None) -> Iterator[Array]:
+        """Every chosen row once, in pieces that are small enough to store. A seed mixes them."""
         order = self.chosen
-        if random is not None:
-            runs = random.permutation(-(-len(order) // _RUN))
+        if self.whole is not None:
+            yield order
+            return
+        if seed is not None:
+            runs = np.random.default_rng(seed).permutation(-(-len(order) // _RUN))
             positions = (runs[:, None] * _RUN + np.arange(_RUN)).ravel()
             order = order[positions[positions < len(order)]]
-        step = batch_size * max(1, _PIECE // (self.block.n_columns * batch_size))
+        step = batch_size * max(1, _PIECE // (self.width * batch_size))
         for top in range(0, len(order), step):
-            piece = rows.take(order[top : top + step])
-            count = piece.block.n_rows
-            within = np.arange(count) if random is None else random.permutation(count)
-            yield _stored(_dense_only(piece.block), piece), within
+            yield order[top : top + step]
 
 
 def _dense_only(block: Block) -> tuple[Array, ...]:
-    dense = np.ascontiguousarray(block.to_array())
-    return dense, np.empty(0, np.uint64), np.empty(0, np.uint32), np.empty(0, dense.dtype)
-
-
-def _stored(matrix: tuple[Array, ...], rows: Rows) -> Stored:
-    def or_nothing(values: Floats | None) -> Floats:
-        return _NOTHING if values is None else values
-
-    parts = *matrix, rows.y, or_nothing(rows.weight), or_nothing(rows.offset)
-    return Stored(*map(read_only, parts))
+    dense = read_only(np.ascontiguousarray(block.to_array()))
+    return dense, *_NO_ENTRIES, dense.reshape(-1)[:0]

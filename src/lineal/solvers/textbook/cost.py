@@ -1,7 +1,7 @@
 """The cost function that the textbook methods descend: the engine's objective, on scaled columns.
 
 Its parameters, theta, are flat: for each output, the slopes of the scaled columns and then the
-intercept. Scaling changes the coordinates only, so X is never copied.
+intercept. Scaling changes the coordinates only, so only a small X is copied.
 """
 
 from dataclasses import replace
@@ -15,16 +15,18 @@ from lineal.data import Dataset, Rows
 from lineal.data.dense import DenseBlock
 from lineal.objective import Penalty
 from lineal.passes.design import Centring, Predictor
-from lineal.passes.gradient import HessianRequest
+from lineal.passes.gradient import HessianRequest, SampledGram
 from lineal.solvers.fitter import Fitter
 from lineal.solvers.problem import Problem
 from lineal.solvers.settings import Settings
-from lineal.solvers.stochastic.pacing import largest_eigenvalue
+from lineal.solvers.stochastic.eigenvalue import largest_eigenvalue
+from lineal.solvers.textbook.compiled import MOST_ENTRIES, SmallCost
 
 SCALES = ("standard", "minmax", "mean")
 
 # The most that one row's loss bends along its margins (for the softmax: Böhning, 1992).
 _STEEPEST = {"gaussian": 1.0, "binomial": 0.25, "multinomial": 0.5}
+_FEW_COLUMNS = 100  # whose Gram matrix takes less time than the passes of a power iteration
 
 
 class Optimum(NamedTuple):
@@ -49,11 +51,16 @@ class Cost:
         self.outputs, self.size = problem.outputs, problem.size
         self.units: Floats = np.tile(np.append(self.spread, 1.0), self.outputs)
         self.problem: Problem = replace(problem, centring=Centring.at(self.shift, data.typical))
+        self.strengths: Floats = alpha * self.penalty.table[:2]  # of the L1 and L2 penalties
+        self._small, rows = None, data.resident
+        if rows is not None and data.n_rows * (data.n_columns + 1) <= MOST_ENTRIES:
+            arguments = self.shift, self.spread, settings.fit_intercept, self.strengths
+            self._small = SmallCost.of(rows, *arguments)
 
     def _scaling(self, scale: str | None) -> tuple[Floats, Floats]:
         """A column becomes (x - shift) / spread. Without an intercept a shift would add one."""
         if scale is None:
-            return np.zeros(len(self.mean)), np.ones(len(self.mean))
+            return np.zeros(self.data.n_columns), np.ones(self.data.n_columns)
         shift, spread = self.mean, np.sqrt(self.variance)
         if scale != "standard":
             extremes = np.vstack(self.data.reduce(_extremes))
@@ -82,6 +89,8 @@ class Cost:
 
     def evaluate(self, theta: Floats) -> tuple[float, Floats]:
         """The cost, and the gradient of the loss alone."""
+        if self._small is not None:
+            return self._small.evaluate(self.problem.loss, theta)
         found = self.problem.evaluate((theta / self.units)[None])
         value = found.loss[0] + self.alpha * self.penalty.value(theta)
         return float(value), found.gradient[0] / self.units * self.penalty.movable
@@ -89,13 +98,16 @@ class Cost:
     def smooth(self, theta: Floats) -> tuple[float, Floats]:
         """The cost, and the gradient of all but its L1 part."""
         value, gradient = self.evaluate(theta)
-        return value, gradient + self.alpha * self.penalty.l2 * theta
+        return value, gradient + self.strengths[1] * theta if self.alpha else gradient
 
     def hessian(self, theta: Floats) -> Floats:
+        ridge: Floats = np.diag(self.strengths[1])
+        if self._small is not None and self.outputs == 1:
+            return np.add(self._small.hessian(self.problem.loss, theta), ridge)
         matrix = self.problem.evaluate((theta / self.units)[None], HessianRequest(0)).hessian
         assert matrix is not None
         factors = self.penalty.movable / self.units
-        return matrix * np.outer(factors, factors) + np.diag(self.alpha * self.penalty.l2)
+        return np.add(matrix * np.outer(factors, factors), ridge)
 
     @cached_property
     def steepest(self) -> float:
@@ -107,8 +119,12 @@ class Cost:
             predictor = Predictor((vector * factors)[None, None], self.problem.centring)
             return np.asarray(factors * self.data.reduce(partial(_second_moments, predictor)))
 
-        value = largest_eigenvalue(product, count, tolerance=1e-4) / self.problem.totals.weight
-        return _STEEPEST[self.settings.family] * value
+        if count <= _FEW_COLUMNS:
+            gram = self.data.reduce(SampledGram(self.shift), self.data.size.gram_cost)
+            value = float(np.linalg.eigvalsh(gram * factors * factors[:, None])[-1])
+        else:
+            value = largest_eigenvalue(product, count, tolerance=1e-4)
+        return _STEEPEST[self.settings.family] * value / self.problem.totals.weight
 
     def batch_curvature(self, batch_size: int | None) -> float:
         """The curvature that a step must respect, on a batch of so many random rows or on all.
@@ -134,11 +150,15 @@ class Cost:
         self._fitter.problem = replace(self._fitter.problem, column_penalty=self.raw_penalty)
         path = self._fitter.path([self.alpha])
         theta = self.from_raw(np.column_stack([np.atleast_2d(path.coef(0)), path.levels[0]]))
-        return Optimum(theta, float(self.values(theta[None])[0]), path.problems)
+        return Optimum(theta, self.evaluate(theta)[0], path.problems)
 
     @cached_property
     def _floor(self) -> float:
-        return 1e-12 * float(self.values(np.zeros((1, self.size)))[0]) or 1.0
+        return 1e-12 * self.evaluate(np.zeros(self.size))[0] or 1.0
+
+    def is_least(self, value: float) -> bool:
+        """Whether only rounding tells a cost from the minimum."""
+        return abs(value - self.optimum.cost) <= 2e-15 * value
 
     def gap(self, value: float) -> float:
         """A cost's excess over the minimum, relative to it unless the fit is perfect."""
