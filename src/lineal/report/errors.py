@@ -190,13 +190,15 @@ def draw_probabilities(found: Predictions, axes: Axes) -> Axes:
     for k in found.commonest(2):
         own = found.actual == k
         shares = np.histogram(values[own], edges, weights=found.weights[own])[0] / totals[k]
-        axes.stairs(shares, edges, color=COLOURS[1 - k], fill=True, alpha=0.2)
-        line = axes.stairs(shares, edges, color=COLOURS[1 - k], lw=1.5, ls=("--", "-")[k])
+        x, y = edges.repeat(2), np.pad(shares.repeat(2), 1)
+        axes.fill_between(x, y, color=COLOURS[1 - k], alpha=0.2, linewidth=0)
+        (line,) = axes.plot(x, y, ("--", "-")[k], color=COLOURS[1 - k])
         entries.append((line, f"actually {shortened(outcome.classes[k])}"))
     if outcome.threshold < edges[-1]:
         entries.append((axes.axvline(outcome.threshold, **_GUIDE), _decision(found)))
+    axes.set_ylim(bottom=0)
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(PercentFormatter(1))
+        axis.set_major_formatter(PercentFormatter(1, 0 if edges[-1] > 0.1 else None))
     legend(axes, entries)
     name = shortened(outcome.classes[1])
     return label_axes(axes, f"predicted probability of {name}", "share of the class")

@@ -46,6 +46,7 @@ def new_axes(count: int = 1, size: tuple[float, float] = PANEL, across: int = 2)
 def add_panel(figure: Figure, *place: int) -> Axes:
     axes: Axes = figure.add_subplot(*place)
     axes.spines[["top", "right"]].set_visible(False)
+    axes.locator_params(nbins=6, steps=[1, 2, 5, 10])  # Ticks take most of a drawing's time.
     return axes
 
 
