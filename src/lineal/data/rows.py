@@ -92,7 +92,9 @@ def run_task(task: Task[Result], rows: Rows, cost: float) -> Result:
     The shares are fixed and are merged in order, so the timing of threads cannot change a result.
     """
     n = rows.block.n_rows
-    if cost < THREADED_COST and n <= CHUNK_ROWS:
+    # A task that shares out its own kernels does so with less overhead.
+    sharing = getattr(task, "shares_itself", False) and rows.block.is_stored
+    if cost < THREADED_COST * (20 if sharing else 1) and n <= CHUNK_ROWS:
         return task(rows)
     shares = max(1, min(thread_count(), n // 16, int(2 * cost / THREADED_COST)))
 

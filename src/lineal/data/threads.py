@@ -13,6 +13,8 @@ from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
 
+import numpy as np
+
 from lineal.errors import InputError
 
 Item = TypeVar("Item")
@@ -52,6 +54,33 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(_cores(), thread_name_prefix="lineal")
 
 
+class _Crew:
+    """The pool's threads that are waiting for compiled jobs; see kernels/crew.py."""
+
+    def __init__(self) -> None:
+        self.board, self.lock = np.zeros(8, np.int64), threading.Lock()
+        self.helpers: list[Future[None]] = []
+
+
+_crew = cache(_Crew)
+
+
+def with_crew(serve: Callable[[Any], None], shares: int, kernel: Any, *arguments: Any) -> None:
+    """Call a kernel that posts its shares on a board. If the crew is busy, it works alone."""
+    crew = _crew()
+    if shares == 1 or not crew.lock.acquire(blocking=False):
+        kernel(np.zeros(8, np.int64), *arguments)
+        return
+    try:
+        crew.board[0] = 0
+        crew.helpers = [helper for helper in crew.helpers if not helper.done()]
+        for _ in range(shares - 1 - len(crew.helpers)):
+            crew.helpers.append(_pool().submit(serve, crew.board))
+        kernel(crew.board, *arguments)
+    finally:
+        crew.lock.release()
+
+
 def checkpoint() -> None:
     """Stop a worker whose caller has failed or been interrupted. Long loops call this."""
     if (abandoned := _abandoned.get()) is not None and abandoned.is_set():
@@ -79,6 +108,7 @@ def run_each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[
             abandoned.set()
             raise
 
+    _crew().board[0] = 1  # Dismiss any threads that are waiting there.
     futures = [_pool().submit(copy_context().run, work) for _ in range(helpers)]
     try:
         copy_context().run(work)
@@ -149,4 +179,5 @@ quiet_blas = _QuietBlas()
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(after_in_child=_crew.cache_clear)
     os.register_at_fork(after_in_child=quiet_blas.forget_users)

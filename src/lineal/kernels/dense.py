@@ -3,6 +3,11 @@
 A matrix arrives as flat memory with strides, so one compiled copy serves every memory order.
 """
 
+import ctypes
+import math
+from functools import partial
+from typing import Any
+
 import numpy as np
 from numba import uintp
 
@@ -173,14 +178,16 @@ def add_gram(
                     )
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: type = np.float64) -> Array:
-    """Zeros that start on a cache line: a vector load across two lines costs double."""
-    size = np.dtype(dtype).itemsize
-    for extent in shape:
-        size *= extent
-    memory = np.zeros(size + 64, np.uint8)
-    skip = -memory.__array_interface__["data"][0] % 64
-    return memory[skip : skip + size].view(dtype).reshape(shape)
+def aligned(shape: tuple[int, ...], dtype: type = np.float64, make: Any = np.empty) -> Array:
+    """An array that starts on a cache line: a vector load across two lines costs double."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = make(size + 64, np.uint8)
+    return np.ndarray(
+        shape, dtype, memory, -ctypes.addressof(ctypes.c_char.from_buffer(memory)) % 64
+    )
+
+
+aligned_zeros = partial(aligned, make=np.zeros)
 
 
 def gram_buffers(size: int, n_rows: int, first: int, single: bool) -> tuple[Array, Floats]:
@@ -190,9 +197,8 @@ def gram_buffers(size: int, n_rows: int, first: int, single: bool) -> tuple[Arra
     # An odd number of vectors to a row spreads the rows over all the cache's sets.
     width = min(padded | lanes, 5 * DEPTH * lanes)
     depth = max(1, min(n_rows, 128 if size < 400 else 256))
-    panels = aligned_zeros(
-        (-(-padded // width), depth, width), np.float32 if single else np.float64
-    )
+    kind = np.float32 if single else np.float64
+    panels = aligned_zeros((-(-padded // width), depth, width), kind)
     return panels, aligned_zeros((padded - first // WIDTH * WIDTH, padded | lanes))
 
 

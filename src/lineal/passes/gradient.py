@@ -9,14 +9,10 @@ import numpy as np
 
 from lineal.arrays import Array, Floats
 from lineal.data import Block, Rows
-from lineal.data.block import read_only
-from lineal.data.round_trip import plan_round_trip
-from lineal.data.rows import CHUNK_ROWS
-from lineal.kernels.round_trip import DERIVATIVES, round_trip
+from lineal.data.round_trip import there_and_back
+from lineal.data.rows import CHUNK_ROWS, merge
 from lineal.objective import Loss
 from lineal.passes.design import Predictor, design_gram
-
-_NO_OFFSETS = read_only(np.empty((0, 0)))
 
 
 @cache
@@ -69,30 +65,27 @@ class Gradient:
     hessian: HessianRequest | None = None
     keep_margins: bool = False
 
+    @property
+    def shares_itself(self) -> bool:
+        return self.hessian is None and not self.predictor.centring.far
+
     def __call__(self, rows: Rows) -> GradientSums:
         predictor, request, n = self.predictor, self.hessian, rows.block.n_rows
-        sums, slopes = np.zeros((predictor.points, 2 + predictor.outputs)), None
-        derivatives, kept = DERIVATIVES.address(type(self.loss).derivatives), []
-        first = 0 if request is None else request.point
+        first, kept, total = 0 if request is None else request.point, [], None
         count = (predictor.points if self.keep_margins else request is not None) * predictor.outputs
         whole = rows.block.is_stored and not predictor.centring.far
         for tile in [rows] if whole else rows.tiles():
             block, rest = predictor.centring(tile.block)
-            constants = predictor.intercepts - predictor.slopes @ rest
-            plan, offsets = plan_round_trip(block, predictor.slopes), _NO_OFFSETS
-            if tile.offset is not None:
-                offsets = read_only(tile.offset.reshape(block.n_rows, -1))
-            kept.append(np.empty((count, block.n_rows)))
-            round_trip(
-                *plan[:3],
-                constants.reshape(predictor.points, -1),
-                offsets,
-                *(derivatives, tile.y, tile.weights, sums),
-                *(first, kept[-1]),
+            constants = (predictor.intercepts - predictor.slopes @ rest).reshape(
+                -1, predictor.outputs
             )
-            slopes = plan.result() if slopes is None else np.add(slopes, plan.result(), out=slopes)
-        assert slopes is not None
-        if rest.any():
+            kept.append(np.empty((count, block.n_rows)))
+            tile = tile if whole else tile._replace(block=block)
+            loss = (type(self.loss).derivatives, first, kept[-1])
+            total = merge(total, there_and_back(tile, predictor.slopes, constants, *loss))
+        assert total is not None
+        sums, slopes = total
+        if np.count_nonzero(rest):
             slopes -= sums[:, 2:].reshape(-1, 1) * rest
         margins = kept[0] if len(kept) == 1 else np.hstack(kept)
         if request is None:

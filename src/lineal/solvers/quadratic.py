@@ -6,7 +6,7 @@ from lineal.arrays import Array, Floats
 from lineal.data.threads import checkpoint
 from lineal.kernels import active_set, cholesky
 from lineal.kernels.active_set import FACTOR_ALPHA, MINIMISE, ROOT, SIZE, TABLE_ROWS
-from lineal.kernels.dense import aligned_zeros
+from lineal.kernels.dense import aligned
 from lineal.objective import Penalty
 
 MAX_GRAM = 12_000  # coordinates; the matrix and its factor then take 2.3 GB
@@ -44,9 +44,9 @@ class Quadratic:
             size, slots[:] = 0 if lost else size, np.where(slots >= 0, renumbered[slots], -1)
         if len(self.slots) < n + 8:
             room = (n + n // 4 + 16) // 16 * 16 + 8
-            factor, self.slots = aligned_zeros((room, room)), np.resize(self.slots, room)
+            factor, self.slots = aligned((room, room)), np.resize(self.slots, room)
             factor[:size, :size] = self.factor[:size, :size]
-            self.factor, self.work = factor, aligned_zeros((cholesky.BATCH, room))
+            self.factor, self.work = factor, aligned((cholesky.BATCH, room))
         self.penalty, self.table = penalty, np.zeros((TABLE_ROWS, n))
         self.table[:4] = penalty.table
         self.replace(matrix)

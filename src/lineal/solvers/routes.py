@@ -17,6 +17,7 @@ from lineal.solvers.matrix_free import MatrixFreeEngine
 from lineal.solvers.newton import Goal, minimise
 from lineal.solvers.problem import Problem, Solutions
 from lineal.solvers.quadratic import MAX_GRAM
+from lineal.solvers.row_basis import RowBasis
 from lineal.solvers.row_space import RowSpace
 from lineal.solvers.separation import separating_direction
 from lineal.solvers.working_set import TooManyColumns, WorkingSet
@@ -177,8 +178,11 @@ def _by_quasi_newton(problem: Problem, alphas: Floats, start: Floats | None, goa
             problem.hessian_cost + problem.size**3 / 40
         )
         engine.max_iter = int(80 + newton / (problem.pass_cost() + 6e5))
-    first = problem.origin() if start is None else start
-    solutions = follow(engine, alphas, [Point(np.inf, first, first)], goal)
+    first, guesses = problem.origin() if start is None else start, None
+    if goal.max_iter is None and (basis := RowBasis.if_it_pays(problem, alphas)) is not None:
+        rough = goal._replace(tol=goal.tol / 2, vouch=False)
+        guesses = basis.lift(_by_quasi_newton(basis.problem, alphas, None, rough).solutions.x)
+    solutions = follow(engine, alphas, [Point(np.inf, first, first)], goal, guesses)
     late = np.flatnonzero(solutions.gaps > goal.tol)
     if not len(late) or not gram_fits(problem) or goal.max_iter is not None:
         return Outcome(solutions, engine.name)

@@ -12,6 +12,7 @@ import numpy as np
 from lineal.arrays import Array, Floats
 from lineal.data import Rows
 from lineal.data.block import read_only
+from lineal.data.round_trip import back_only
 from lineal.kernels.optimality import exceeding
 from lineal.passes.design import Centring
 from lineal.passes.summaries import require_finite
@@ -58,18 +59,26 @@ class _Known(NamedTuple):
         return self.columns[self.x[:, :-1].any(axis=0)]
 
 
-def _correlations(centring: Centring, rows: Rows) -> Floats:
+class _Correlations(NamedTuple):
     """The products of the centred columns with each of the targets."""
-    total = None
-    for tile in rows.tiles():
-        block, rest = centring(tile.block)
-        part = block.transposed_times(tile.y.T)
-        total = part if total is None else np.add(total, part, out=total)
-    assert total is not None
-    if rest.any():
-        for row, target in zip(total, rows.y.sum(axis=0), strict=True):
-            row -= target * rest
-    return total
+
+    centring: Centring
+
+    @property
+    def shares_itself(self) -> bool:
+        return not self.centring.far
+
+    def __call__(self, rows: Rows) -> Floats:
+        total = None
+        for tile in [rows] if self.shares_itself and rows.block.is_stored else rows.tiles():
+            block, rest = self.centring(tile.block)
+            part = back_only(block, tile.y.T)
+            total = part if total is None else np.add(total, part, out=total)
+        assert total is not None
+        if np.count_nonzero(rest):
+            for row, target in zip(total, rows.y.sum(axis=0), strict=True):
+                row -= target * rest
+        return total
 
 
 def _residuals(problem: Problem, x: Floats, rows: Rows) -> list[Floats]:
@@ -239,7 +248,7 @@ class WorkingSet:
         pieces = part.data.reduce(partial(_residuals, part, x), part.pass_cost(len(x)))
         residuals = pieces[0] if len(pieces) == 1 else np.hstack(pieces)
         as_target = problem.data.map(lambda rows: rows._replace(y=residuals.T))
-        task = partial(_correlations, problem.centring)
+        task = _Correlations(problem.centring)
         gradients = as_target.reduce(task, problem.pass_cost(len(x)))
         return gradients.reshape(len(x), problem.outputs, -1)
 
