@@ -14,6 +14,11 @@ class Typical(NamedTuple):
     centre: Floats
     spread: Floats
 
+    @property
+    def scale(self) -> Floats:
+        """What brings each column near unit size."""
+        return 1 / np.where(self.spread > 0, self.spread, 1.0)
+
 
 class Block(ABC):
     """Rows of X in memory. Several vectors are always the rows of one array."""

@@ -63,6 +63,11 @@ class Size(NamedTuple):
     product_cost: float
     gram_cost: float
 
+    @property
+    def shared_gram_cost(self) -> float:
+        """What threads can share of it: each must clear, and then merge, a whole matrix."""
+        return max(self.gram_cost - 24 * self.n_columns**2, self.product_cost / 2)
+
     @classmethod
     def of(cls, rows: Rows) -> "Size":
         block = rows.block

@@ -92,7 +92,8 @@ class DenseBlock(Block):
         edges = [n * share // shares for share in range(shares + 1)]
 
         def gather(share: int) -> None:
-            dense.gather_columns(*self.layout, new, *edges[share : share + 2], lines[first:count])
+            top, stop = edges[share], edges[share + 1]
+            dense.gather_columns(*self.layout, new, top, stop, lines[first:count])
 
         run_each(gather, range(shares))
         block = DenseBlock.of(lines[:count].T)

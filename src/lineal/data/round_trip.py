@@ -105,6 +105,7 @@ def _dense(block: DenseBlock, vectors: Floats | None, count: int, shares: int) -
 
 def _sparse(block: SparseBlock, vectors: Floats | None, count: int, shares: int) -> _Plan:
     table, parts, p = _NOTHING if vectors is None else vectors, block.parts, block.n_columns
+    products: tuple[Any, Any]
     if count == 1:
         products, outs = (sparse.row_dots, sparse.row_sums), np.empty((shares, 1, p))
         result = outs[0]

@@ -5,14 +5,15 @@ in each slot. A removed coordinate leaves a hole (slot -1, a row of the identity
 """
 
 import numpy as np
-from numba import uintp
+from numba import types, uintp
 
 from lineal.arrays import Array, Floats
-from lineal.kernels.compiling import helper, integer, kernel
+from lineal.kernels.compiling import Link, helper, integer, kernel
 from lineal.kernels.simd import COMBINED, DEPTH, STRIP, WIDTH, combine, dots
 
 BATCH = 48  # coordinates appended for one read of the factor
 PANEL = 48  # rows of the factor applied for one read of the right-hand sides
+SOLVE = Link(types.float64[:, ::1], types.int64, types.float64[:, ::1], types.float64[:, ::1])
 
 
 @helper

@@ -9,10 +9,12 @@ import numpy as np
 from numba import uintp
 
 from lineal.arrays import Array, Floats
+from lineal.kernels.cholesky import PANEL, SOLVE
 from lineal.kernels.compiling import helper, kernel
 
 # Rows of Approximation.columns. SLACK is the inverse of the ridge, or 0 for a column that is dead.
 MEAN, RIDGE, SLACK, INVERSE = range(4)
+_solve = SOLVE.call
 
 
 class Approximation(NamedTuple):
@@ -20,7 +22,8 @@ class Approximation(NamedTuple):
 
     columns: Floats  # from the row INVERSE on, the diagonal for each output
     block: Array  # columns that have a full matrix instead
-    block_inverse: Floats
+    solve: int  # the address of cholesky.solve
+    factor: Floats  # of that matrix
     outputs: Floats  # each one's factor for that matrix, and its intercept's inverse curvature
     groups: Array  # runs of columns that add up to a constant, as (start, stop)
 
@@ -35,9 +38,10 @@ def _dot(left: Floats, right: Floats, row: int) -> float:
 
 @helper
 def _precondition(inverse: Approximation, vector: Floats, out: Floats) -> None:
-    columns, block, block_inverse, outputs, groups = inverse
+    columns, block, solve, factor, outputs, groups = inverse
     p, count = columns.shape[1], len(outputs)
-    slopes, packed, along = np.empty(p), np.empty(len(block)), np.empty((2, len(groups)))
+    slopes, along = np.empty(p), np.empty((2, len(groups)))
+    packed, small = np.empty((1, len(block))), np.empty((1, PANEL))
     for k in range(count):
         given, part = vector[k * (p + 1) :], out[k * (p + 1) :]
         for j in range(p):
@@ -54,9 +58,11 @@ def _precondition(inverse: Approximation, vector: Floats, out: Floats) -> None:
         for j in range(p):
             part[j] = slopes[j] * columns[uintp(INVERSE + k), j]
         for b in range(len(block)):
-            packed[b] = slopes[block[b]] * outputs[k, 0]
+            packed[0, b] = slopes[block[b]] * outputs[k, 0]
+        if len(block):
+            _solve(solve, (factor, len(block), packed, small))
         for b in range(len(block)):
-            part[block[b]] = _dot(packed, block_inverse, b)
+            part[block[b]] = packed[0, b]
         for g in range(len(groups)):
             for j in range(groups[g, 0], groups[g, 1]):
                 along[0, g] -= columns[RIDGE, j] * part[j]

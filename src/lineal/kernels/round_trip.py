@@ -47,7 +47,7 @@ def _one_share(
         for j in range(sparse_out.shape[1]):
             sparse_out[i, j] = 0.0
     begin, end = len(y) * share // shares, len(y) * (share + 1) // shares
-    space, sums = np.empty(points * outputs * min(step, end - begin)), np.zeros(all_sums.shape[1:])
+    space, sums = np.empty(points * outputs * min(step, end - begin)), np.zeros(all_sums[0].shape)
     for top in range(begin, end, step):
         height = min(step, end - top)
         stop, corner = top + height, start + top * row_stride
@@ -73,7 +73,7 @@ def _one_share(
         if sparse_back:
             _sparse(sparse_back, (starts[top : stop + 1], indices, values, flat, sparse_out))
     for i in range(len(sums)):
-        for j in range(sums.shape[1]):
+        for j in range(all_sums.shape[2]):
             all_sums[share, i, j] = sums[i, j]
 
 

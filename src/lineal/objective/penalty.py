@@ -15,6 +15,12 @@ class Penalty:
 
     table: Floats  # rows l1, l2, lower and upper; one column for each coordinate
 
+    @classmethod
+    def ridge(cls, l2: Floats) -> "Penalty":
+        table = np.empty((4, len(l2)))
+        table[0], table[1], table[2], table[3] = 0.0, l2, -np.inf, np.inf
+        return cls(table)
+
     @property
     def l1(self) -> Floats:
         return np.asarray(self.table[0])
@@ -51,7 +57,15 @@ class Penalty:
 
     @cached_property
     def has_l1(self) -> bool:
-        return bool(self.l1.any())
+        return bool(np.count_nonzero(self.l1))
+
+    @cached_property
+    def has_l2(self) -> bool:
+        return bool(np.count_nonzero(self.l2))
+
+    @cached_property
+    def half_l2(self) -> Floats:
+        return self.l2 / 2
 
     def unpenalised(self, alpha: float) -> Array:
         """The movable coordinates that cost nothing at this alpha."""
@@ -63,8 +77,10 @@ class Penalty:
 
     def value(self, x: Floats) -> Floats:
         """The penalty at alpha = 1, for each row of x."""
-        ridge = (x * self.l2 * x).sum(axis=-1) / 2
-        return np.asarray(ridge + np.abs(x) @ self.l1 if self.has_l1 else ridge)
+        if not self.has_l1:
+            return np.asarray(np.vecdot(x * self.half_l2, x))
+        lasso = np.abs(x) @ self.table[0]
+        return np.asarray(lasso + np.vecdot(x * self.half_l2, x) if self.has_l2 else lasso)
 
     def clip(self, x: Floats) -> Floats:
         return np.minimum(np.maximum(x, self.lower), self.upper)

@@ -7,6 +7,7 @@ import numpy as np
 
 from lineal.arrays import Array, Floats
 from lineal.data import Dataset, Rows
+from lineal.data.dense import GRAM_SPEEDUP
 from lineal.data.rows import NO_WEIGHT, Best, spread_evenly
 from lineal.errors import InputError
 from lineal.passes.summaries import require_finite
@@ -53,7 +54,8 @@ class Moments:
         """Of the columns, then the targets, with exact zeros for those that are constant."""
         first = self.sums[-1, :-1] / self.weight
         covariance = self.sums[:-1, :-1] / self.weight
-        covariance -= first[:, None] * first
+        for top in range(0, len(first), 32):  # A strip at a time stays in cache.
+            covariance[top : top + 32] -= first[top : top + 32, None] * first
         if not self.variances.all():
             covariance[self.variances == 0] = covariance[:, self.variances == 0] = 0.0
         return covariance
@@ -127,18 +129,23 @@ def _sums_by_fold(centre: Floats, y_centre: Floats, count: int, rows: Rows) -> t
     )
 
 
+def _cost(data: Dataset) -> float:
+    targets = data.n_rows * data.n_targets * (2 * data.n_columns + data.n_targets) / GRAM_SPEEDUP
+    return data.size.shared_gram_cost + targets
+
+
 def moments(data: Dataset, like: Moments | None = None) -> Moments:
     """The data's moments, about the centres of ``like`` if they are to be added to it."""
     centre = data.typical.centre if like is None else like.centre
     y_centre = target_centre(data) if like is None else like.y_centre
-    sums = data.reduce(partial(_sums, centre, y_centre, 0), data.size.gram_cost)
+    sums = data.reduce(partial(_sums, centre, y_centre, 0), _cost(data))
     require_finite(data, sums.diagonal())
     return Moments(sums, centre, y_centre)
 
 
 def moments_by_fold(data: Dataset) -> list[Moments]:
     centre, y_centre = data.typical.centre, target_centre(data)
-    sums = data.reduce(partial(_sums_by_fold, centre, y_centre, data.n_folds), data.size.gram_cost)
+    sums = data.reduce(partial(_sums_by_fold, centre, y_centre, data.n_folds), _cost(data))
     require_finite(data, np.sum([part.diagonal() for part in sums], axis=0))
     return [Moments(part, centre, y_centre) for part in sums]
 

@@ -66,7 +66,8 @@ class _Trail:
         matrix = np.zeros((len(depths), len(known)))
         for row, (chosen, weights) in zip(matrix, stencils, strict=True):
             row[chosen.start - first : chosen.stop - first : chosen.step] = weights
-        return matrix @ np.array([[p.x for p in known], [p.gradient for p in known]])
+        values: Floats = np.array([[p.x for p in known], [p.gradient for p in known]])
+        return matrix @ values
 
     def before(self, depth: float) -> Point:
         return self.points[max(0, bisect(self.depths, depth) - 1)]
@@ -115,10 +116,10 @@ def follow(
             starts[batch < len(guesses)] = guesses[batch[batch < len(guesses)]]
         found = minimise(engine, alphas[batch], starts, goal, safe)
         assert found.objectives is not None and found.gradients is not None
-        for point in zip(
+        for solved in zip(
             alphas[batch].tolist(), found.x, found.gradients, found.objectives, strict=True
         ):
-            trail.add(Point(*point))
+            trail.add(Point(*solved))
         parts.append(found)
         order.append(batch)
     last = trail.points[-1]

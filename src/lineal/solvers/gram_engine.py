@@ -6,13 +6,12 @@ from lineal.arrays import Floats
 from lineal.passes.gradient import HessianRequest
 from lineal.solvers.newton import FAILED, Engine, Step
 from lineal.solvers.problem import SMALL_COST, Evaluation, IllConditioned, Problem
-from lineal.solvers.quadratic import JITTER, Quadratic
+from lineal.solvers.quadratic import JITTER, SINGLE_JITTER, Quadratic
 
 # The gain expected by a Hessian that is c times too stiff is at most c times too small. Stale
 # Hessians are renewed long before they are this wrong, and a sample of 1 row in c cannot be.
 # Along a fine path, a full Hessian is always from a nearby point, so less will do.
 GUARD, _WIDE_GUARD = 4.0, 10.0
-_SINGLE_JITTER = 2e-6
 
 
 class GramEngine(Engine):
@@ -70,8 +69,7 @@ class GramEngine(Engine):
             )
             threshold = bend * problem.totals.weight / self.sample
         if self.single:
-            spread = problem.data.typical.spread
-            scale = 1 / np.where(spread > 0, spread, 1.0)
+            scale = problem.data.typical.scale
         self.used_sample, self.used_single = threshold > 0, self.single
         return HessianRequest(focus, threshold, scale)
 
@@ -88,7 +86,7 @@ class GramEngine(Engine):
             matrix.flat[:: len(matrix) + 1] += scale * np.tile(squares, problem.outputs)
         if self.quadratic is None:
             self.quadratic = Quadratic(matrix, problem.penalty)
-        self.quadratic.replace(matrix, _SINGLE_JITTER if self.used_single else JITTER)
+        self.quadratic.replace(matrix, SINGLE_JITTER if self.used_single else JITTER)
         self.stale, self.age, self.alpha, self.bend = False, 0, alpha, float(at.bend[focus])
         self.broken = False
         if not (self.used_sample or self.used_single):

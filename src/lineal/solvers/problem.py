@@ -100,9 +100,14 @@ class Problem:
             return float(self.known_moments.variances[-1])
         return 2 * float(self.evaluate(self.origin()[None]).loss[0])
 
+    @property
+    def pairs(self) -> int:
+        """The Gram matrices in a Hessian: one for each pair of classes."""
+        return max(1, self.outputs * (self.outputs - 1) // 2)
+
     @cached_property
     def hessian_cost(self) -> float:
-        return max(1, self.outputs * (self.outputs - 1) // 2) * (self.data.size.gram_cost + 1e5)
+        return self.pairs * (self.data.size.gram_cost + 1e5)
 
     def pass_cost(self, points: int = 1) -> float:
         vectors = points * self.outputs
@@ -118,16 +123,19 @@ class Problem:
         self, x: Floats, hessian: HessianRequest | None = None, keep_margins: bool = False
     ) -> Evaluation:
         """One pass. Margins grow with the rows, so only a resident problem may keep them."""
-        cost = self.pass_cost(len(x)) + (0 if hessian is None else self.hessian_cost)
+        cost = self.pass_cost(len(x))
+        if hessian is not None:
+            cost += self.pairs * (self.data.size.shared_gram_cost + 1e5)
         task = Gradient(self.loss, self.predictor(x), hessian, keep_margins)
         sums, slopes, matrix, kept = self.data.reduce(task, cost)
-        share = 1 / self.totals.weight
-        gradient = np.concatenate([slopes, sums[:, 2:].reshape(-1, 1)], axis=1).reshape(len(x), -1)
-        gradient *= share
+        share, gradient = 1 / self.totals.weight, np.empty((len(slopes), slopes.shape[1] + 1))
         sums = sums * share
-        matrix = None if matrix is None else matrix * share
-        margins = np.concatenate(kept, axis=2) if kept else None
-        return Evaluation(sums[:, 0], gradient, sums[:, 1], matrix, margins)
+        np.multiply(slopes, share, out=gradient[:, :-1])
+        gradient[:, -1] = sums[:, 2:].ravel()
+        if matrix is not None:
+            matrix = matrix * share
+        margins = (kept[0] if len(kept) == 1 else np.concatenate(kept, axis=2)) if kept else None
+        return Evaluation(sums[:, 0], gradient.reshape(len(x), -1), sums[:, 1], matrix, margins)
 
     def origin(self) -> Floats:
         """The model without features, as near as the bounds and offsets allow."""

@@ -10,7 +10,7 @@ from lineal.kernels.dense import aligned
 from lineal.objective import Penalty
 
 MAX_GRAM = 12_000  # coordinates; the matrix and its factor then take 2.3 GB
-JITTER = 2e-13
+JITTER, SINGLE_JITTER = 2e-13, 2e-6  # for a matrix summed in float64, and in float32
 _MAX_PAUSES = 2000
 
 
@@ -27,6 +27,16 @@ class Quadratic:
         self.corner = np.empty((cholesky.BATCH, cholesky.BATCH))
         self.extend(matrix, penalty)
         self.jitter = jitter
+
+    @classmethod
+    def factored(
+        cls, matrix: Floats, l2: Floats, alpha: float, jitter: float = JITTER
+    ) -> "Quadratic":
+        """With the factor of ``matrix + alpha * diag(l2)`` over the live coordinates, in order."""
+        zeros = np.zeros((1, len(l2)))
+        free = cls(matrix, Penalty.ridge(l2), jitter)
+        free.minimise(zeros, free.roots[None].copy(), np.array([alpha]), zeros.copy(), 0.5)
+        return free
 
     def replace(self, matrix: Floats, jitter: float = JITTER) -> None:
         """Take another Hessian for the same coordinates."""
@@ -125,8 +135,5 @@ class Quadratic:
         same_ridge = self.state[FACTOR_ALPHA] <= 2 * alpha or not penalty.l2.any()
         if same_ridge and len(face) == len(chosen) and (np.sort(face) == chosen).all():
             return self.least_eigenvalue()
-        table = np.array([0 * roots, penalty.l2, 0 * roots - np.inf, 0 * roots + np.inf])
-        free = Quadratic(self.matrix[np.ix_(chosen, chosen)], Penalty(table)[chosen])
-        zeros = np.zeros((1, len(chosen)))
-        free.minimise(zeros, roots[chosen][None], np.array([alpha]), zeros.copy(), 0.5)
-        return free.least_eigenvalue()
+        matrix = self.matrix[np.ix_(chosen, chosen)]
+        return Quadratic.factored(matrix, penalty.l2[chosen], alpha).least_eigenvalue()

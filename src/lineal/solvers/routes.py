@@ -13,8 +13,9 @@ from lineal.solvers import small
 from lineal.solvers.following import Point, follow
 from lineal.solvers.gram_engine import GramEngine
 from lineal.solvers.least_squares import LEAST_EIGENVALUE, MomentSolver
-from lineal.solvers.matrix_free import MatrixFreeEngine
+from lineal.solvers.matrix_free import MatrixFreeEngine, NeedsHessian
 from lineal.solvers.newton import Goal, minimise
+from lineal.solvers.preconditioner import gram_price
 from lineal.solvers.problem import Problem, Solutions
 from lineal.solvers.quadratic import MAX_GRAM
 from lineal.solvers.row_basis import RowBasis
@@ -51,10 +52,28 @@ def moments_pay(problem: Problem, n_fits: int, smooth: bool) -> bool:
     return bool(cost < min(14 + 0.5 * n_fits, 250) * size.product_cost + 2e6)
 
 
+def _iteration_cost(problem: Problem) -> float:
+    return problem.pass_cost() + 60 * problem.size + 3e5
+
+
 def _matrix_free_cost(problem: Problem, n_fits: int) -> float:
-    iteration = problem.pass_cost() + 60 * problem.size + 6e5
     passes = 75 if problem.data.is_dense else 45  # Dense columns tend to be correlated.
-    return passes * (1 + (n_fits - 1) / 3) * iteration
+    return passes * (1 + (n_fits - 1) / 3) * (_iteration_cost(problem) + 3e5)
+
+
+def _gram_pays_after(problem: Problem, alphas: Floats) -> float:
+    """How many steps L-BFGS should try before it pays for a Gram matrix to precondition them."""
+    if alphas[0] == 0 or problem.loss.quadratic or problem.data.n_columns > MAX_STREAMED_GRAM:
+        return np.inf
+    price = gram_price(problem) / _iteration_cost(problem)
+    at_once = (40 if problem.data.is_dense else 8) * len(alphas) ** 0.5
+    return (
+        0
+        if price < at_once
+        else np.inf
+        if problem.data.n_columns > 1.2 * problem.totals.rows
+        else price
+    )
 
 
 def _newton_cost(problem: Problem, n_fits: int) -> float:
@@ -72,10 +91,8 @@ def solve(
 
     ``norm`` weighs the squared slopes whose sum is to be least where many solutions tie.
     """
-    if alphas[0] > 0 and goal.max_iter is None and small.suits(problem, len(alphas)):
-        found = small.solve(problem, alphas, problem.origin() if start is None else start, goal.tol)
-        if found is not None:
-            return Outcome(found, "compiled newton")
+    if (outcome := _by_compiled_newton(problem, alphas, start, goal)) is not None:
+        return outcome
     smooth = problem.column_penalty.is_smooth(alphas[0])
     if problem.loss.quadratic:
         if smooth and row_space_pays(problem, alphas):
@@ -97,6 +114,15 @@ def solve(
             f"(the limit is {MAX_STREAMED_GRAM:,}); use a ridge penalty or fewer columns"
         )
     return _finish(problem, _by_newton(problem, alphas, start, goal), alphas, goal)
+
+
+def _by_compiled_newton(
+    problem: Problem, alphas: Floats, start: Floats | None, goal: Goal
+) -> Outcome | None:
+    if alphas[0] == 0 or goal.max_iter is not None or not small.suits(problem, len(alphas)):
+        return None
+    found = small.solve(problem, alphas, problem.origin() if start is None else start, goal.tol)
+    return None if found is None else Outcome(found, "compiled newton")
 
 
 def by_moments(
@@ -161,28 +187,34 @@ def _hessian_pays(problem: Problem, alphas: Floats) -> bool:
         return False
     if _needs_rank(problem, alphas):
         return True
-    cost = _newton_cost(problem, len(alphas))
-    patience = 1 if problem.data.in_memory else 5  # reading from files or a cluster costs more
-    return bool(
-        cost < patience * _matrix_free_cost(problem, len(alphas)) / (1 + (problem.outputs > 1))
-    )
+    rival = _matrix_free_cost(problem, len(alphas)) / (1 + (problem.outputs > 1))
+    if not problem.data.in_memory:  # Reading from files or a cluster costs more.
+        rival *= 5
+    elif problem.data.is_dense and not problem.is_small and _gram_pays_after(problem, alphas) == 0:
+        iteration = _iteration_cost(problem) + 3 * problem.size * problem.data.n_columns
+        rival = min(rival, 0.7 * (gram_price(problem) + (4 + 9 * len(alphas)) * iteration))
+    return bool(_newton_cost(problem, len(alphas)) < rival)
 
 
 def _by_quasi_newton(problem: Problem, alphas: Floats, start: Floats | None, goal: Goal) -> Outcome:
     """L-BFGS, until it has spent what a Hessian would have cost; then Newton from where it is."""
-    p, size = problem.data.n_columns, problem.data.size
-    use_gram = problem.outputs > 1 and size.gram_cost + 3 * p**3 / 10 < 15 * problem.pass_cost()
-    engine = MatrixFreeEngine(problem, use_gram, least_norm=alphas[0] == 0)
+    engine = MatrixFreeEngine(problem, _gram_pays_after(problem, alphas), alphas[0] == 0)
     if gram_fits(problem):
         newton = (1 if problem.loss.quadratic else 4) * (
             problem.hessian_cost + problem.size**3 / 40
         )
         engine.max_iter = int(80 + newton / (problem.pass_cost() + 6e5))
+        engine.least_resolved = 2e-8 if problem.data.is_dense else 0.0
     first, guesses = problem.origin() if start is None else start, None
     if goal.max_iter is None and (basis := RowBasis.if_it_pays(problem, alphas)) is not None:
         rough = goal._replace(tol=goal.tol / 2, vouch=False)
-        guesses = basis.lift(_by_quasi_newton(basis.problem, alphas, None, rough).solutions.x)
-    solutions = follow(engine, alphas, [Point(np.inf, first, first)], goal, guesses)
+        found = _by_compiled_newton(basis.problem, alphas, None, rough._replace(tol=goal.tol / 100))
+        found = found or _by_quasi_newton(basis.problem, alphas, None, rough)
+        guesses = basis.lift(found.solutions.x)
+    try:
+        solutions = follow(engine, alphas, [Point(np.inf, first, first)], goal, guesses)
+    except NeedsHessian:
+        return _by_newton(problem, alphas, start, goal)
     late = np.flatnonzero(solutions.gaps > goal.tol)
     if not len(late) or not gram_fits(problem) or goal.max_iter is not None:
         return Outcome(solutions, engine.name)

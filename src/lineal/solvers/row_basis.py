@@ -13,9 +13,9 @@ from lineal.arrays import Floats
 from lineal.data import Dataset
 from lineal.data.dense import DenseBlock
 from lineal.data.threads import interruptibly
+from lineal.objective import Penalty
 from lineal.passes.design import Centring
 from lineal.solvers.problem import Problem
-from lineal.solvers.settings import Settings
 
 
 class RowBasis:
@@ -47,7 +47,7 @@ class RowBasis:
         self.problem = replace(
             problem,
             data=Dataset.of_rows(self.rows._replace(block=DenseBlock.of(self.columns))),
-            column_penalty=Settings(l1_ratio=0.0).penalty(n),
+            column_penalty=Penalty.ridge(np.ones(n)),
             centring=Centring(np.zeros(n)),
             known_spread=None,
             known_moments=None,

@@ -4,6 +4,7 @@ Several alphas are solved on one working set and checked together, so that a pat
 about 15 times. The next set is chosen by extrapolating each column's gradient.
 """
 
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -59,7 +60,8 @@ class _Known(NamedTuple):
         return self.columns[self.x[:, :-1].any(axis=0)]
 
 
-class _Correlations(NamedTuple):
+@dataclass(slots=True)
+class _Correlations:
     """The products of the centred columns with each of the targets."""
 
     centring: Centring
