@@ -24,6 +24,7 @@ from lineal.errors import InputError
 
 COMMANDS = ["fit", "predict", "evaluate", "diagnose", "show", "export", "descend"]
 _SOLVING = {f"lineal.cli.{name}" for name in ("fit", "diagnose", "descend")}
+_LESS_MEMORY = "use fewer columns or a lower --degree, or set LINEAL_RESIDENT_MB to stream the rows"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -70,7 +71,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _fail("interrupted", 1)
     except MemoryError:
-        return _fail("out of memory; use fewer columns or a lower --degree", 1)
+        return _fail(f"out of memory; {_LESS_MEMORY}", 1)
     except OSError as error:
         if error.filename is None:  # standard output failed, and would fail again at exit
             sys.stdout = open(os.devnull, "w")  # noqa: SIM115

@@ -115,8 +115,11 @@ def _check_outputs(arguments: Namespace) -> None:
 def _keep_standard_input() -> None:
     """The report reads the rows a second time."""
     copy = tempfile.TemporaryFile("w+")  # noqa: SIM115 (it lasts as long as the process)
-    shutil.copyfileobj(sys.stdin.buffer, copy.buffer)
-    copy.seek(0)
+    try:
+        shutil.copyfileobj(sys.stdin.buffer, copy.buffer)
+        copy.seek(0)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, tempfile.gettempdir()) from error
     sys.stdin = copy
 
 

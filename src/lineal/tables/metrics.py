@@ -111,7 +111,9 @@ def tally(target: Target, margins: Floats, y: Array, weight: Floats | None) -> T
     ratios = {}
     for name, (above, below) in quantities.items():
         a, b = w * above, w if below is None else w * below
-        ratios[name] = np.array([a.sum(), b.sum(), a @ a, a @ b, b @ b])
+        # Not by BLAS, whose threads would spin on the cores that are reading the next batch.
+        products = (np.einsum("i,i", *pair) for pair in [(a, a), (a, b), (b, b)])
+        ratios[name] = np.array([a.sum(), b.sum(), *products])
     histogram = _histogram(margins[:, 0], y, w) if target.family == "binomial" else None
     return Tally(len(y), ratios, unit, histogram)
 

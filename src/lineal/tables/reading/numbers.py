@@ -114,7 +114,7 @@ def _split_cells(text: pl.Series) -> pl.DataFrame:
 def spread(cells: pl.Series) -> pl.Series:
     """A sample from all over the column."""
     step = cells.len() // _SAMPLE_CELLS
-    return cells.gather(np.arange(0, cells.len(), step)) if step > 1 else cells
+    return cells.gather_every(step) if step > 1 else cells
 
 
 def looks_numeric(sample: pl.Series) -> bool:
