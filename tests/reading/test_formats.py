@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 from sklearn.datasets import load_svmlight_file
 
 from lineal import InputError
-from lineal.tables.reading import is_libsvm, open_table, read_libsvm
+from lineal.tables.reading import frames, is_libsvm, open_table, read_libsvm
 
 FRAME = pl.DataFrame(
     {
@@ -102,6 +102,13 @@ def test_workbook_with_a_cover_sheet_and_a_title(tmp_path):
     assert open_table(path, sheet="notes").names == ["About"]
     with pytest.raises(InputError, match=r"no sheet 'Q3'.*Notes"):
         open_table(path, sheet="Q3")
+
+
+def test_parquet_read_a_few_columns_at_a_time_is_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr(frames, "_BYTES_AT_ONCE", 0)
+    wide = pl.DataFrame({f"x{j}": [j + 0.5, None, -j] for j in range(40)})
+    wide.write_parquet(tmp_path / "wide.parquet")
+    assert open_table(tmp_path / "wide.parquet").read().equals(wide)
 
 
 def test_error_cells_are_missing_and_noted(tmp_path):

@@ -7,7 +7,8 @@ from lineal.cli.coefficients import coefficient_lines
 from lineal.cli.diagnose import verdict_lines
 from lineal.cli.terminal import heading, paragraph, table
 from lineal.tables.commands import fit_command
-from lineal.tables.model import Model, score_fields
+from lineal.tables.evaluation import score_fields
+from lineal.tables.model import Model
 from lineal.tables.model_file import ModelFile
 from lineal.tables.names import counted
 from lineal.tables.recipe import Recipe

@@ -2,8 +2,6 @@
 
 import math
 import os
-import warnings
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
@@ -11,21 +9,19 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 import msgspec
-import numpy as np
 import polars as pl
 
 from lineal.arrays import is_lazy
-from lineal.errors import InputError
 from lineal.tables import sql
 from lineal.tables.effects import coefficient_table
+from lineal.tables.evaluation import evaluate, score_fields
 from lineal.tables.importance import column_importance
 from lineal.tables.intervals import Intervals
-from lineal.tables.metrics import NO_ROWS, Scores, Tally, constant_margins, summarise, tally
 from lineal.tables.model_file import ModelFile, read_model, write_model
 from lineal.tables.names import Names, counted, split_names
 from lineal.tables.output import PathLike, atomic_output, write_csv
 from lineal.tables.reading import expand, names_files
-from lineal.tables.scoring import DataWarning, Surprises, kept_names, score
+from lineal.tables.scoring import Surprises, kept_names, score
 
 if TYPE_CHECKING:
     from lineal.selection.diagnosis import Diagnosis
@@ -171,32 +167,7 @@ class Model:
         The baseline always predicts the training mean. If the fit had weights and ``data`` has
         that column, rows count by it, and ``weight`` names it.
         """
-        target, task = self.content.target, partial(_tallies, self.content, encoding, sheet)
-        if is_lazy(data):
-            from lineal.tables.lazy import summed
-
-            found = summed(task, data) or (NO_ROWS, NO_ROWS, Counter(), Surprises())
-        else:
-            found = task(data)
-        model, baseline, rows, surprises = found
-        weight = self.content.training.weight
-        if not model.rows and rows["weightless"]:
-            raise InputError(f"every weight in column {weight!r} is zero; correct or drop it")
-        if not model.rows:
-            raise InputError(f"column {target.column!r} is empty; to score such rows, use predict")
-        reasons = {"unlabelled": f"no {target.column!r}", "weightless": "a weight of zero"}
-        notes = [
-            f"left out {counted(rows[key], 'row')} with {why}"
-            for key, why in reasons.items()
-            if rows[key]
-        ]
-        if weight and not rows["weighted"]:
-            notes.append(f"the table lacks the fit's weights, {weight!r}, so each row counts once")
-        for note in notes:
-            warnings.warn(note, DataWarning, stacklevel=2)
-        surprises.report(strict=False)
-        scores = score_fields(summarise(target, [model], [baseline]))
-        return scores | ({"weight": weight} if rows["weighted"] else {})
+        return evaluate(self.content, data, encoding, sheet)
 
     def diagnose(
         self, data: Any, *, encoding: str | None = None, sheet: str | None = None
@@ -265,29 +236,6 @@ class Model:
         surprises.report(strict)
 
 
-def _tallies(
-    content: ModelFile, encoding: str | None, sheet: str | None, data: Any
-) -> tuple[Tally, Tally, Counter[str], Surprises]:
-    """The model's and the baseline's sums, counts of rows by their treatment, and the surprises."""
-    target, surprises = content.target, Surprises()
-    means = np.array([one.share for one in target.classes] or [target.mean])
-    model, baseline, rows = NO_ROWS, NO_ROWS, Counter[str]()
-    for batch in score(
-        content, data, surprises, with_target=True, with_weight=True, encoding=encoding, sheet=sheet
-    ):
-        assert batch.target is not None
-        used, weight = batch.target.is_not_null().to_numpy(), batch.weight
-        rows["unlabelled"] += batch.target.null_count()
-        if weight is not None:
-            rows.update(weighted=len(weight), weightless=int((used & (weight == 0)).sum()))
-            used = used & (weight > 0)
-            weight = weight[used]
-        y = target.encode(batch.target.filter(used))
-        model += tally(target, batch.margins[used], y, weight)
-        baseline += tally(target, constant_margins(target, means, len(y)), y, weight)
-    return model, baseline, rows, surprises
-
-
 def _certainty(content: ModelFile, terms: pl.DataFrame) -> dict[str, Any]:
     """The verdict and the standard errors, as ``describe`` gives them."""
     judged, errors = content.judgement, content.uncertainty.errors
@@ -303,14 +251,4 @@ def _certainty(content: ModelFile, terms: pl.DataFrame) -> dict[str, Any]:
             "statistics": errors.statistics if errors else {},
             "terms": table.to_dicts() if errors else [],
         },
-    }
-
-
-def score_fields(scores: Scores) -> dict[str, Any]:
-    """Scores in the form that ``Model.evaluate`` returns."""
-    return {
-        "rows": scores.rows,
-        **scores.values(),
-        "std_error": {name: one.std_error for name, one in scores.metrics.items()},
-        "baseline": {name: one.baseline for name, one in scores.metrics.items()},
     }
