@@ -3,12 +3,12 @@
 import math
 import warnings
 from collections.abc import Mapping
+from importlib.metadata import version
 from typing import Any, Literal
 
 import numpy as np
 from msgspec.structs import replace
 
-from lineal import __version__
 from lineal.arrays import Floats
 from lineal.data import limit_threads
 from lineal.data.cluster import connected
@@ -160,7 +160,7 @@ def _content(
         )
     gap = float(path.gaps[index])
     training = Training(
-        version=__version__,
+        version=version("lineal"),
         files=[bytes(file).decode(errors="replace") for file in examples.files],
         options=options.given(),
         rows=int(labelled.class_rows.sum()),
