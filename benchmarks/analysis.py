@@ -1,10 +1,12 @@
 """Time summaries, intervals, diagnosis, plots and the report beside what would be used instead.
 
-python -m benchmarks.analysis [--only summary,intervals,diagnose,plot,report] [--rows 300,100000]
+python -m benchmarks.analysis [--only summary,intervals,diagnose,plot,report] [--rows 300,30000]
     [--columns 12]
 
 The peers, in analysis_peer.py, run at their defaults. A summary's time includes the fit, since
-statsmodels finds the covariance there. Plots are drawn to PNG, at one size and resolution.
+statsmodels finds the covariance there. Plots are drawn to PNG, at one size and resolution, and
+the peers' are laid out to fit their labels, as lineal's are. A diagnosis fits a degree curve too,
+which its peer does not.
 """
 
 import argparse

@@ -135,7 +135,10 @@ class _Scale:
 
 
 def _example(content: ModelFile, term: list[dict[str, Any]]) -> str:
-    target, row = content.target, max(term[: 2 * CLASSES_ACROSS], key=lambda one: abs(one["effect"]))
+    target, row = (
+        content.target,
+        max(term[: 2 * CLASSES_ACROSS], key=lambda one: abs(one["effect"])),
+    )
     effect, cause = row["effect"], f"{row['term']}"
     if row["reference"] is not None:
         cause += f", against {row['reference']},"

@@ -158,10 +158,7 @@ class Study:
         for each fit, from whose end to start."""
         trains, tests = zip(*self.usable, strict=True)
         with quiet_blas, np.errstate(all="ignore"):
-            # The fit to all the rows guides the others if it comes last. Without a penalty it must
-            # not: a separated split would stay where it started, knowing its held-out rows.
-            fits, order = [*trains, *[self.everything] * full], 1 if alphas[-1] else -1
-            paths = self.folds.paths(fits[::order], alphas, after and after[::order])[::order]
+            paths = self.folds.paths([*trains, *[self.everything] * full], alphas, after)
             scored = paths[: len(tests)] * (1 + full)
             losses = self.folds.losses(scored, [*tests, *trains * full])
         heldout = losses[: len(tests)]
