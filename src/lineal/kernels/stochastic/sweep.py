@@ -68,7 +68,8 @@ def sweep(plan: Plan, run: Run, rows: Stored, order: Array, tables: Tables) -> N
     X, starts, indices, values, y, weights, offsets = rows
     sizes, rates, _, dense, sparse, dense_limits, limits, sums = tables
     width, count, has_sparse = X.shape[1], len(order), len(starts) > 0
-    moves, uncached = np.empty(plan.batch_size), X.size + len(values) > _CACHED
+    moves, overlaps = np.empty(plan.batch_size), np.empty(plan.batch_size)
+    uncached = X.size + len(values) > _CACHED
     first_batch, waiting = run.done // plan.batch_size, run.waiting - run.done
     total, intercept, intercept_size = 0.0, run.intercept, sizes[len(sizes) - 1]
     multiplier, drift, shared_decay = run.multiplier, run.drift, run.shared_decay
@@ -120,6 +121,7 @@ def sweep(plan: Plan, run: Run, rows: Stored, order: Array, tables: Tables) -> N
                 margin += multiplier * (product - at_centre + drift * (overlap - centre_norm))
                 at_centre -= paid_centre
                 norm -= 2 * overlap
+                overlaps[uintp(position - top)] = overlap
             margin += intercept + (offsets[i] if len(offsets) else 0.0)
             norm += intercept_size if plan.reach == CAPPED else 0.0
             weight = weights[i] if len(weights) else 1.0
@@ -146,7 +148,7 @@ def sweep(plan: Plan, run: Run, rows: Stored, order: Array, tables: Tables) -> N
             if not has_sparse or (move == 0.0 and not plan.limited):
                 continue
             move /= multiplier
-            drift -= move
+            drift, at_centre = drift - move, at_centre + move * overlaps[uintp(position - top)]
             for k in range(starts[i], starts[i + uintp(1)]):
                 column, at = indices[k], indices[k] * _FIELDS
                 stored, size, centre = sparse[at + _COEF], sparse[at + _SIZE], sparse[at + _CENTRE]
@@ -157,9 +159,10 @@ def sweep(plan: Plan, run: Run, rows: Stored, order: Array, tables: Tables) -> N
                     down, up = limits[column, DOWN] + pull, limits[column, UP] + pull
                     paid = clip(coef, -up, down)
                     limits[column, DOWN], limits[column, UP] = down - paid, up + paid
-                    change += clip(coef - paid, limits[column, LOWER], limits[column, UPPER]) - coef
+                    held = clip(coef - paid, limits[column, LOWER], limits[column, UPPER]) - coef
+                    change += held
+                    at_centre += centre * held
                 sparse[at + _COEF] = stored + change
-                at_centre += centre * change
                 if lateness:
                     sums[uintp(width) + column] -= lateness * change
 

@@ -133,7 +133,7 @@ class Training:
                 return None
             return self._settled(rows, judge.shortfall(self.progress.learners[k], rows, baseline))
 
-        cost = (block.product_cost + 40 * block.n_rows) * (10 if judge else 1)
+        cost = (block.product_cost + 40 * block.n_rows + 4 * block.n_columns) * (10 if judge else 1)
         large = judge and self.data.size.gram_cost > _QUIET
         with np.errstate(all="ignore"), quiet_blas if large else nullcontext():
             if count == 1 or cost < _THREADED or request.verbose:

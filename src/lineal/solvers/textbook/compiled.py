@@ -3,19 +3,17 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import types
 
 from lineal.arrays import Floats
 from lineal.data import Rows
 from lineal.data.block import read_only
-from lineal.kernels.compiling import Link, kernel
+from lineal.kernels.compiling import kernel
+from lineal.kernels.round_trip import DERIVATIVES
 from lineal.objective import Loss
 
 MOST_ENTRIES = 100_000  # of the design, which then stays in cache
 
-_ONE, _TWO, _THREE = (types.Array(types.float64, dimensions, "C") for dimensions in (1, 2, 3))
-_DERIVATIVES = Link(_THREE, _ONE.copy(readonly=True), _ONE.copy(readonly=True), _TWO)
-_derivatives = _DERIVATIVES.call
+_derivatives = DERIVATIVES.call
 
 
 class SmallCost(NamedTuple):
@@ -37,7 +35,7 @@ class SmallCost(NamedTuple):
     def evaluate(self, loss: Loss, theta: Floats) -> tuple[float, Floats]:
         """The cost, and the gradient of the loss alone."""
         gradient = np.empty(len(theta))
-        derivatives = _DERIVATIVES.address(type(loss).derivatives)
+        derivatives = DERIVATIVES.address(type(loss).derivatives)
         return _evaluate(derivatives, *self, theta, gradient), gradient
 
     def hessian(self, loss: Loss, theta: Floats) -> Floats:
