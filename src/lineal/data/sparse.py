@@ -98,9 +98,11 @@ class SparseBlock(Block):
         return SparseBlock.of(starts, self.indices[entries], values, self.n_columns)
 
     def columns(self, chosen: Array) -> "SparseBlock":
+        if not len(chosen):
+            return SparseBlock.of(np.zeros(self.n_rows + 1), self.indices[:0], np.empty(0), 0)
         renumbered = np.full(self.n_columns, -1, np.int32)
         renumbered[chosen] = np.arange(len(chosen))
-        shares = thread_count() if self.product_cost > THREADED_COST else 1
+        shares = thread_count() if self.product_cost > THREADED_COST / 3 else 1
         edges = [self.n_rows * share // shares for share in range(shares + 1)]
         starts = np.zeros(self.n_rows + 1, np.uint64)
         room = self.n_entries + shares

@@ -60,14 +60,50 @@ def duality_gaps(
         out[k] = (0.0 if gap < 0.0 else gap) + (1 - shrink) * (1 - shrink) * losses[k]
 
 
+@helper
+def _pressure(gradient: float, alpha: float, limits: Floats, floors: Floats, j: int) -> float:
+    """A zero column's pull as a multiple of what holds it: above 1, it should move."""
+    pull = -gradient if gradient < 0.0 and limits[3, j] > 0.0 else 0.0
+    pull = gradient if gradient > 0.0 and limits[2, j] < 0.0 else pull
+    held = alpha * limits[0, j]
+    return float(pull / (held if held > floors[j] else floors[j]))
+
+
 @kernel
-def exceeding(gradients: Floats, thresholds: Floats, found: Array) -> int:
-    """List the columns in which any gradient passes its threshold."""
-    count = 0
-    for j in range(len(thresholds)):
-        passed = False
-        for gradient in range(len(gradients)):
-            passed |= abs(gradients[gradient, j]) > thresholds[j]
-        found[count] = j
-        count += passed
-    return count
+def raise_pressures(
+    gradient: Floats,
+    earlier: Floats,
+    onward: float,
+    alpha: float,
+    limits: Floats,
+    floors: Floats,
+    out: Floats,
+) -> None:
+    """Raise ``out`` to each column's pressure at a gradient, carried ``onward`` from an earlier one.
+
+    ``limits`` is the penalty's table, and ``floors`` the pull that is only rounding.
+    """
+    for output in range(len(gradient)):
+        for j in range(len(out)):
+            value = gradient[output, j] + onward * (gradient[output, j] - earlier[output, j])
+            pressure = _pressure(value, alpha, limits, floors, j)
+            out[j] = pressure if pressure > out[j] else out[j]
+
+
+@kernel
+def count_good(
+    gradients: Floats, alphas: Floats, limits: Floats, floors: Floats, packed: Array
+) -> int:
+    """How many of the first solutions no column outside the ``packed`` ones would improve."""
+    good, outputs = len(alphas), len(gradients) // len(alphas)
+    for j in range(gradients.shape[1]):
+        largest = 0.0
+        for v in range(len(gradients)):
+            size = abs(gradients[v, j])
+            largest = size if size > largest else largest
+        if largest > alphas[len(alphas) - 1] * limits[0, j] and not packed[j]:
+            for v in range(good * outputs):
+                if _pressure(gradients[v, j], alphas[v // outputs], limits, floors, j) > 1 + 1e-9:
+                    good = v // outputs
+                    break
+    return good

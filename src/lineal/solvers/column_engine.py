@@ -13,7 +13,7 @@ from lineal.data.block import read_only
 from lineal.data.rows import THREADED_COST
 from lineal.data.threads import checkpoint, run_each
 from lineal.kernels import coordinates
-from lineal.solvers.newton import Engine, Step
+from lineal.solvers.newton import Damping, Engine, Step
 from lineal.solvers.problem import Evaluation, Problem
 
 _GUARD = 4.0  # The Hessian is exact; this allows for the inner solve stopping early.
@@ -54,7 +54,7 @@ class ColumnEngine(Engine):
         self.starts, self.values = read_only(starts), read_only(values)
         self.indices = None if indices is None else read_only(indices)
         self.shares = read_only(self.rows.weights / problem.totals.weight)
-        self.pace = _Pace()
+        self.pace, self.damping = _Pace(), Damping()
         self.margins: dict[bytes, Floats] = {}  # at the points last evaluated
 
     def evaluate(self, x: Floats, alphas: Floats) -> Evaluation:
@@ -66,7 +66,8 @@ class ColumnEngine(Engine):
     def step(self, x: Floats, at: Evaluation, alphas: Floats, enough: Floats) -> Step:
         def solve(i: int) -> tuple[Floats, float, float, _Pace]:
             margins, pace = self.margins[x[i].tobytes()], replace(self.pace)
-            model = _Model(self, x[i], margins, at.gradient[i], float(alphas[i]))
+            extra = self.damping.curvature(float(at.loss[i]))
+            model = _Model(self, x[i], margins, at.gradient[i], float(alphas[i]), extra)
             gain, finished = self._solve(model, float(enough[i]) / (_MARGIN * _GUARD), pace)
             return model.point(), gain, gain * _GUARD if finished else np.inf, pace
 
@@ -74,7 +75,14 @@ class ColumnEngine(Engine):
         found = run_each(solve, range(len(x))) if threaded else map(solve, range(len(x)))
         points, gains, gaps, paces = zip(*found, strict=True)
         self.pace = max(paces)
-        return Step(np.array(points), at.gradient, np.array(gains), np.array(gaps))
+        evidence = np.array(gaps)
+        if self.damping.amount:
+            evidence = self.damping.no_evidence(evidence, enough)
+        return Step(np.array(points), at.gradient, np.array(gains), evidence)
+
+    def review(self, rate: float, steps_left: float, close: bool) -> None:
+        if not self.problem.loss.quadratic:
+            self.damping.review(rate)
 
     def _solve(self, model: "_Model", accuracy: float, pace: _Pace) -> tuple[float, bool]:
         """Minimise the model. Returns the gain, and whether what is left is known to be small."""
@@ -107,10 +115,18 @@ class _Model:
     """The quadratic model at one point, over the coordinates that may move from it."""
 
     def __init__(
-        self, engine: ColumnEngine, point: Floats, margins: Floats, gradient: Floats, alpha: float
+        self,
+        engine: ColumnEngine,
+        point: Floats,
+        margins: Floats,
+        gradient: Floats,
+        alpha: float,
+        damping: float,
     ) -> None:
         problem, outputs, size = engine.problem, engine.problem.outputs, len(point)
         diagonal, self.coupling = problem.loss.curvature(margins, engine.shares)
+        if damping:
+            diagonal += damping * engine.shares
         rows = np.zeros((*diagonal.shape, 2))
         rows[:, :, coordinates.DIAGONAL] = diagonal
         if not problem.fit_intercept:

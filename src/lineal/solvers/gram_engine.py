@@ -4,7 +4,7 @@ import numpy as np
 
 from lineal.arrays import Floats
 from lineal.passes.gradient import HessianRequest
-from lineal.solvers.newton import FAILED, Engine, Step
+from lineal.solvers.newton import Damping, Engine, Step
 from lineal.solvers.problem import SMALL_COST, Evaluation, IllConditioned, Problem
 from lineal.solvers.quadratic import JITTER, SINGLE_JITTER, Quadratic
 
@@ -37,7 +37,7 @@ class GramEngine(Engine):
             self.sample *= 8
         self.quadratic: Quadratic | None = None
         self.stale, self.age, self.alpha, self.bend, self.count = True, 0, np.inf, 0.0, 1
-        self.recent_bend, self.damping, self.last_damping = 0.0, 0.0, 2e-5
+        self.recent_bend, self.damping = 0.0, Damping()
         self.on_fine_path = False
         self.known_dead = ~problem.penalty.movable
 
@@ -78,11 +78,11 @@ class GramEngine(Engine):
         matrix, problem = at.hessian, self.problem
         if problem.outputs > 1:
             _fix_gauge(problem, matrix, alpha)
-        self.damped = self.damping > 0
+        self.damped = self.damping.amount > 0
         if self.damped:
             means, variances = problem.spread
             squares = np.append(variances + (means - problem.centring.centre) ** 2, 1.0)
-            scale = self.damping * min(0.25, float(at.loss[focus]))
+            scale = self.damping.curvature(float(at.loss[focus]))
             matrix.flat[:: len(matrix) + 1] += scale * np.tile(squares, problem.outputs)
         if self.quadratic is None:
             self.quadratic = Quadratic(matrix, problem.penalty)
@@ -120,9 +120,8 @@ class GramEngine(Engine):
             self.stale = True
             return Step(x.copy(), at.gradient, *np.full((2, len(x)), np.inf))
         guard = GUARD if self.on_fine_path and not self.used_sample else _WIDE_GUARD
-        if self.damped and (guard * gain <= enough).all():
-            self.damping = 0.0  # Only an undamped step can show that the search is over.
-        return Step(proposal, gradient, gain, gain + np.inf if self.damped else guard * gain)
+        gaps = self.damping.no_evidence(guard * gain, enough) if self.damped else guard * gain
+        return Step(proposal, gradient, gain, gaps)
 
     def _resolves_face(self) -> bool:
         """Whether the cheap Hessian sees the face's weakest direction. If not, pay for more."""
@@ -150,13 +149,7 @@ class GramEngine(Engine):
         if problem.loss.quadratic:  # Unless the sample grows, a new Hessian would be the same.
             self.stale |= too_rough
             return
-        # Steps that fail come from directions whose curvature has all but vanished. Giving every
-        # column a little (Levenberg and Marquardt) shortens those and spares the rest.
-        if rate == FAILED:
-            self.damping = self.last_damping = min(5 * self.last_damping, 10.0)
-        elif self.damping:
-            self.last_damping = max(self.damping / 3, 1e-14)
-            self.damping = self.last_damping if rate > 0.05 and self.damping > 1e-13 else 0.0
+        self.damping.review(rate)
         self.stale |= self.damped
         share = min(1.0, 1.5 * self.sample / problem.totals.rows) / (1.5 if self.single else 1)
         face = int(self.quadratic.state[0]) if self.quadratic else 0

@@ -117,10 +117,9 @@ class GrowingMoments:
         self.matrix = np.empty((0, 0))
         self.quadratic = Quadratic(self.matrix, whole.column_penalty[:0])
 
-    def update(self, problem: Problem, columns: Array) -> None:
-        """Move to ``columns``: those kept come first, in their old order."""
-        kept = np.isin(self.columns, columns, kind="table")
-        first, n = int(kept.sum()), len(columns)
+    def update(self, problem: Problem, columns: Array, kept: Array) -> None:
+        """Move to ``columns``: the old ones that are ``kept`` come first, in their old order."""
+        first, n = int(np.count_nonzero(kept)), len(columns)
         if first < len(kept) or n > len(self.matrix):
             room = (n + n // 4) // 16 * 16 + 24
             old, self.matrix = self.matrix, np.empty((room, room))

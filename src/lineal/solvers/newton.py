@@ -17,6 +17,9 @@ from lineal.passes.summaries import require_finite
 from lineal.solvers.problem import Evaluation, Problem, Solutions
 
 FAILED = math.inf
+# Points that are slow to converge together may need curvature of their own, as when one extreme
+# row weighs on some of them only. After this many passes, each goes on alone.
+_MOST_TOGETHER = 15
 
 
 class Step(NamedTuple):
@@ -26,6 +29,31 @@ class Step(NamedTuple):
     gradient: Floats  # of the model there
     gain: Floats  # the decrease in the objective that the model expects
     gap: Floats  # how far from optimal the point may be, allowing for the model's faults
+
+
+class Damping:
+    """Steps that fail come from directions whose curvature has all but vanished. Giving every
+    direction a little (Levenberg and Marquardt) shortens those and spares the rest."""
+
+    def __init__(self) -> None:
+        self.amount, self._last = 0.0, 2e-5
+
+    def review(self, rate: float) -> None:
+        if rate == FAILED:
+            self.amount = self._last = min(5 * self._last, 10.0)
+        elif self.amount:
+            self._last = max(self.amount / 3, 1e-14)
+            self.amount = self._last if rate > 0.05 and self.amount > 1e-13 else 0.0
+
+    def curvature(self, loss: float) -> float:
+        """What to add for each unit of a squared margin."""
+        return self.amount * min(0.25, loss)
+
+    def no_evidence(self, gaps: Floats, enough: Floats) -> Floats:
+        """The gaps of damped steps. Only an undamped one can show that the search is over."""
+        if (gaps <= enough).all():
+            self.amount = 0.0
+        return gaps + np.inf
 
 
 class Engine(ABC):
@@ -81,7 +109,8 @@ def minimise(
         _Search(goal.tol, objective_floor(problem, alpha), engine.caution) for alpha in alphas
     ]
     pending, separated = list(range(count)), separated_below(problem) * (alphas[-1] == 0)
-    for iteration in range(1 + (goal.max_iter or engine.max_iter)):
+    together = _MOST_TOGETHER if count > 1 and goal.max_iter is None else None
+    for iteration in range(1 + (together or goal.max_iter or engine.max_iter)):
         rows = pending if len(pending) < count else slice(None)
         x, alpha = trial[rows], alphas[rows]
         at = engine.evaluate(x, alpha)
@@ -118,6 +147,11 @@ def minimise(
     gaps = np.array([search.gap / search.scale for search in searches])
     steps = np.array([max(1, search.steps) for search in searches])
     objectives = np.array([search.value for search in searches])
+    for i in pending if together else ():
+        alone = minimise(engine, alphas[i : i + 1], base[i : i + 1], goal)
+        assert alone.gradients is not None and alone.objectives is not None
+        trial[i], gaps[i], steps[i] = alone.x[0], alone.gaps[0], steps[i] + alone.steps[0]
+        gradients[i], objectives[i] = alone.gradients[0], alone.objectives[0]
     return Solutions(trial, gaps, steps, None, gradients, objectives)
 
 

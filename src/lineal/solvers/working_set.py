@@ -14,7 +14,7 @@ from lineal.arrays import Array, Floats
 from lineal.data import Rows
 from lineal.data.block import read_only
 from lineal.data.round_trip import back_only
-from lineal.kernels.optimality import exceeding
+from lineal.kernels.optimality import count_good, raise_pressures
 from lineal.passes.design import Centring
 from lineal.passes.summaries import require_finite
 from lineal.solvers.column_engine import ColumnEngine, SweepsCrawl
@@ -43,18 +43,6 @@ class _Known(NamedTuple):
     x: Floats  # (outputs, len(columns) + 1)
     gradient: Floats  # (outputs, all columns)
     objective: float = np.inf
-
-    def x_on(self, columns: Array) -> Floats:
-        if columns is self.columns:
-            return self.x.ravel()
-        whole = np.zeros((len(self.x), self.gradient.shape[1] + 1))
-        whole[:, np.append(self.columns, -1)] = self.x
-        return whole[:, np.append(columns, -1)].ravel()
-
-    def on(self, columns: Array) -> Point:
-        gradient = np.zeros((len(self.x), len(columns) + 1))
-        gradient[:, :-1] = self.gradient[:, columns]
-        return Point(self.alpha, self.x_on(columns), gradient.ravel(), self.objective)
 
     def support(self) -> Array:
         return self.columns[self.x[:, :-1].any(axis=0)]
@@ -95,9 +83,9 @@ class WorkingSet:
     def __init__(self, problem: Problem, goal: Goal) -> None:
         self.problem, self.penalty = problem, problem.column_penalty
         self.goal = goal
-        self.all_l1 = bool(self.penalty.l1.all())
         self.always = (self.penalty.l1 == 0) & self.penalty.movable & ~self.penalty.bounded
         self.columns: Array = np.empty(0, np.intp)
+        self.position = np.full(problem.data.n_columns, -1)  # of each column among those packed
         self.part = problem
         self.gram: GrowingMoments | None = None
         self.sweeps_crawl = False
@@ -109,106 +97,103 @@ class WorkingSet:
         # The early chunks of a multinomial path would otherwise be all overhead.
         cheap = size.product_cost < 2e6
         self.look_ahead = max(3, _LOOK_AHEAD // (1 if cheap else problem.outputs))
-        self.stride = _STRIDE
+        self.stride, self.leap = _STRIDE, _LEAP if size.product_cost > 3e6 else 0.6 * _LEAP
         if size.product_cost < 1e6 and not problem.data.is_dense:  # Each chunk is mostly overhead.
             self.look_ahead, self.stride = 2 * self.look_ahead, 0.75 * _STRIDE
         # Packing a column costs what reading sixteen does, so few columns warrant a small set.
         self.least_room = min(100, max(30, p // 16))
 
     def solve(self, alphas: Floats, start: Floats) -> Solutions:
-        shaped = self.problem.shaped(start)
-        support = np.flatnonzero(shaped[:, :-1].any(axis=0))
-        self._pack(np.zeros(0, bool), support)
-        x = shaped[:, np.append(support, -1)]
-        gradient = self._gradients(x.reshape(1, -1))[0]
-        require_finite(self.problem.data, gradient)
-        top = float(self._pressure(gradient, 1.0)[self.penalty.l1 > 0].max(initial=0.0))
-        history = [_Known(max(top, alphas[0]), support, x, gradient)]
-        schedule, wanted = _with_waypoints(history[0].alpha, alphas)
-        answers: list[tuple[_Known, float, int]] = []
+        problem, shaped = self.problem, self.problem.shaped(start)
+        # A column without an L1 penalty moves at any pull beyond rounding.
+        self.floors = np.full(len(self.position), 1e-300)
+        if not (alphas[-1] > 0 and self.penalty.l1.all()):
+            self.floors += 1e-13 * np.sqrt(problem.spread[1] * problem.target_variance)
+        self._pack(np.zeros(0, bool), np.flatnonzero(shaped[:, :-1].any(axis=0)))
+        x = shaped[:, np.append(self.columns, -1)]
+        gradient = np.ascontiguousarray(self._gradients(x.reshape(1, -1)))
+        require_finite(problem.data, gradient)
+        pressure = np.zeros(len(self.position))
+        raise_pressures(gradient, gradient, 0.0, 1.0, self.penalty.table, self.floors, pressure)
+        top = float(pressure[self.penalty.l1 > 0].max(initial=0.0))
+        history = [_Known(max(top, alphas[0]), self.columns, x, gradient)]
+        schedule, wanted = _with_waypoints(history[0].alpha, alphas, self.leap)
+        answers: list[Solutions] = []
         ahead: list[_Known] = []  # solved on too few columns; good starts and good predictors
         done, stuck = 0, False
         while done < len(schedule):
             chunk = schedule[done : done + self.look_ahead]
             chunk = chunk[chunk >= self.stride * chunk[0] * 1.01]
             self._choose(chunk, history, ahead, stuck)
-            solutions = self._solve_chunk(chunk, history, ahead, wanted[done])
-            gradients = self._gradients(solutions.x)
-            objectives = np.inf + chunk if solutions.objectives is None else solutions.objectives
-            found = zip(chunk, self.part.shaped(solutions.x), gradients, objectives, strict=True)
-            known = [_Known(alpha, self.columns, *rest) for alpha, *rest in found]
-            good = self._count_good(chunk, gradients) if wanted[done] or len(chunk) > 1 else 1
-            for i in np.flatnonzero(wanted[done : done + good]):
-                slim = known[i]._replace(gradient=np.empty(0))
-                answers.append((slim, solutions.gaps[i], solutions.steps[i]))
-            history, ahead = [*history, *known[:good]][-2:], known[good:]
+            found = self._solve_chunk(chunk, history, ahead, wanted[done])
+            gradients, good = self._gradients(found.x), 1
+            if wanted[done] or len(chunk) > 1:
+                packed = self.position >= 0
+                good = count_good(gradients, chunk, self.penalty.table, self.floors, packed)
+            if len(asked := wanted[done : done + good].nonzero()[0]):
+                answers.append(
+                    Solutions(found.x[asked], found.gaps[asked], found.steps[asked], self.columns)
+                )
+            points = self.part.shaped(found.x)
+            gradients = gradients.reshape(len(chunk), problem.outputs, -1)
+            objectives = np.inf + chunk if found.objectives is None else found.objectives
+            known = [
+                _Known(chunk[i], self.columns, points[i], gradients[i], objectives[i])
+                for i in range(max(0, good - 2), len(chunk))
+            ]
+            history, ahead = [*history, *known[: min(good, 2)]][-2:], known[min(good, 2) :]
             done, stuck = done + good, good == 0
-        return _gather(answers)
+        return _gather(answers, problem.outputs)
 
-    def _threshold(self, alpha: float) -> Floats:
-        """The pull that moves each column from zero: its L1 penalty, or failing that, rounding."""
-        if alpha > 0 and self.all_l1:
-            return alpha * self.penalty.l1
-        rounding = 1e-13 * np.sqrt(self.problem.spread[1] * self.problem.target_variance) + 1e-300
-        return np.maximum(alpha * self.penalty.l1, rounding)
+    def _x(self, known: _Known) -> Floats:
+        """A solution on the packed columns, less what it had on any others."""
+        if known.columns is self.columns:
+            return known.x.ravel()
+        x = np.zeros((len(known.x), len(self.columns) + 1))
+        x[:, self.position[known.columns]] = known.x[:, :-1]
+        x[:, -1] = known.x[:, -1]
+        return x.ravel()
 
-    def _pressure(
-        self, gradient: Floats, alpha: float, columns: Array | slice = slice(None)
-    ) -> Floats:
-        """Each zero column's pull as a multiple of its threshold: above 1, it should move."""
-        slopes = gradient[:, columns]
-        pull = (
-            self.penalty[columns].pull(np.zeros(1), slopes)
-            if self.penalty.restricted
-            else np.abs(slopes)
-        )
-        return np.asarray(
-            (pull[0] if len(pull) == 1 else pull.max(axis=0)) / self._threshold(alpha)[columns]
-        )
-
-    def _count_good(self, chunk: Floats, gradients: Floats) -> int:
-        """How many of the chunk's first solutions no column left out would improve."""
-        flat, least = gradients.reshape(-1, gradients.shape[2]), self._threshold(chunk[-1])
-        least[self.columns] = np.inf
-        suspects = np.empty(len(least) + 1, np.intp)
-        suspects = suspects[: exceeding(flat, least, suspects)]
-        for i, alpha in enumerate(chunk if len(suspects) else ()):
-            if self._pressure(gradients[i], alpha, suspects).max() > 1 + 1e-9:
-                return i
-        return len(chunk)
+    def _point(self, known: _Known) -> Point:
+        gradient = np.zeros((len(known.x), len(self.columns) + 1))
+        gradient[:, :-1] = known.gradient[:, self.columns]
+        return Point(known.alpha, self._x(known), gradient.ravel(), known.objective)
 
     def _choose(
         self, chunk: Floats, history: list[_Known], ahead: list[_Known], stuck: bool
     ) -> None:
         """Pack the columns that are in use, and those likeliest to be needed by the chunk's end."""
-        trail = [*history, *ahead]
-        before, last = trail[-2:][0], trail[-1]
-        gradient = last.gradient
+        trail, pressure = [*history, *ahead], np.zeros(len(self.position))
+        before, last, onward = trail[-2:][0], trail[-1], 0.0
         if before.alpha > last.alpha > chunk[-1]:
-            onward = (last.alpha - chunk[-1]) / (before.alpha - last.alpha)
-            gradient = gradient + min(onward, 3 * _LOOK_AHEAD) * (gradient - before.gradient)
-        pressure = self._pressure(gradient, chunk[-1])
-        for known in ahead[:1] + ahead[1:][-1:]:
-            pressure = np.maximum(pressure, self._pressure(known.gradient, known.alpha))
+            onward = min((last.alpha - chunk[-1]) / (before.alpha - last.alpha), 3 * _LOOK_AHEAD)
+        forecasts = [(last.gradient, before.gradient, onward, chunk[-1])]
+        forecasts += [(k.gradient, k.gradient, 0.0, k.alpha) for k in ahead[:1] + ahead[1:][-1:]]
+        for gradient, earlier, *rest in forecasts:
+            pair = np.ascontiguousarray(gradient), np.ascontiguousarray(earlier)
+            raise_pressures(*pair, rest[0], rest[1], self.penalty.table, self.floors, pressure)
         keep = self.always.copy()
         for known in [history[-1], *ahead]:
             keep[known.support()] = True
-        active = int(keep.sum())
+        active = np.count_nonzero(keep)
         # Dropping columns costs a copy of the Gram matrix, and after a failed check could cycle.
         if stuck or len(self.columns) < 1.5 * active + 100:
             keep[self.columns] = True
-        likely = np.flatnonzero((pressure > _MARGIN) & ~keep)
+        likely = (pressure > _MARGIN).nonzero()[0]
+        likely = likely[~keep[likely]]
         if len(likely) > (room := self.least_room + active):
-            likely = likely[np.argpartition(pressure[likely], -room)[-room:]]
+            likely = likely[pressure[likely].argpartition(-room)[-room:]]
         keep[likely] = True
         kept = keep[self.columns]
         keep[self.columns] = False
-        if keep.any() or not kept.all():
-            self._pack(kept, np.flatnonzero(keep))
+        if len(new := keep.nonzero()[0]) or np.count_nonzero(kept) < len(kept):
+            self._pack(kept, new)
 
     def _pack(self, kept: Array, new: Array) -> None:
         earlier = (self.part.data, kept) if len(kept) else None
+        self.position[self.columns] = -1
         self.columns = np.concatenate([self.columns[kept], new])
+        self.position[self.columns] = np.arange(len(self.columns))
         if len(self.columns) > self.most:
             raise TooManyColumns
         self.part, self.engine = self.problem.select(self.columns, earlier), None
@@ -226,33 +211,30 @@ class WorkingSet:
         if use_gram and part.loss.quadratic:
             self.gram = self.gram or GrowingMoments(self.problem)
             if self.gram.columns is not columns:
-                self.gram.update(part, columns)
+                self.gram.update(part, columns, self.position[self.gram.columns] >= 0)
             self.name = "working set, moments"
             least = LEAST_EIGENVALUE if self.goal.vouch else 0.0
-            return self.gram.solve(chunk, history[-1].x_on(columns), least)
+            return self.gram.solve(chunk, self._x(history[-1]), least)
         self.gram = None
         if self.engine is None:
             self.engine = GramEngine(part) if use_gram else ColumnEngine(part, patience)
         self.name = f"working set, {self.engine.name}"
-        guesses = np.array([known.x_on(columns) for known in ahead]) if ahead else None
+        guesses = np.array([*map(self._x, ahead)]) if ahead else None
         goal = self.goal if exact or len(chunk) > 1 else self.goal._replace(tol=1e-2)
         try:
-            return follow(
-                self.engine, chunk, [known.on(columns) for known in history], goal, guesses
-            )
+            return follow(self.engine, chunk, [*map(self._point, history)], goal, guesses)
         except SweepsCrawl:
             self.sweeps_crawl, self.engine = True, None
             return self._solve_chunk(chunk, history, ahead, exact)
 
     def _gradients(self, x: Floats) -> Floats:
-        """The gradient on every column, at points on the packed columns."""
+        """The gradient on every column, at points on the packed ones: a row for each output of each."""
         problem, part = self.problem, self.part
         pieces = part.data.reduce(partial(_residuals, part, x), part.pass_cost(len(x)))
         residuals = pieces[0] if len(pieces) == 1 else np.hstack(pieces)
         as_target = problem.data.map(lambda rows: rows._replace(y=residuals.T))
         task = _Correlations(problem.centring)
-        gradients = as_target.reduce(task, problem.pass_cost(len(x)))
-        return gradients.reshape(len(x), problem.outputs, -1)
+        return as_target.reduce(task, problem.pass_cost(len(x)))
 
 
 def _patience(part: Problem, n_alphas: int) -> float:
@@ -271,22 +253,26 @@ def _patience(part: Problem, n_alphas: int) -> float:
     return float((2.5 * (part.hessian_cost + face**3 / 40) + 2 * updates) / sweeps)
 
 
-def _with_waypoints(top: float, alphas: Floats) -> tuple[Floats, Array]:
+def _with_waypoints(top: float, alphas: Floats, leap: float) -> tuple[Floats, Array]:
     """The alphas, with rough stops inserted in long falls; and which of them were asked for."""
-    schedule: list[float] = []
-    for alpha in alphas:
-        while top * _LEAP**1.4 > alpha > 0 and len(schedule) < len(alphas) + 30:
-            schedule.append(top := top * _LEAP)
+    schedule, wanted = list[float](), []
+    for alpha in alphas.tolist():
+        while top * leap**1.4 > alpha > 0 and len(schedule) < len(alphas) + 30:
+            schedule.append(top := top * leap)
+        wanted.append(len(schedule))
         schedule.append(top := alpha)
-    return np.array(schedule), np.isin(schedule, alphas)
+    return np.array(schedule), np.bincount(wanted) > 0
 
 
-def _gather(answers: list[tuple[_Known, float, int]]) -> Solutions:
-    knowns, gaps, steps = zip(*answers, strict=True)
-    columns = np.unique(np.concatenate([known.support() for known in knowns]))
-    x = np.zeros((len(knowns), len(knowns[0].x), len(columns) + 1))
-    for row, known in zip(x, knowns, strict=True):
-        used = np.flatnonzero(known.x[:, :-1].any(axis=0))
-        row[:, np.searchsorted(columns, known.columns[used])] = known.x[:, used]
-        row[:, -1] = known.x[:, -1]
-    return Solutions(x.reshape(len(x), -1), np.array(gaps), np.array(steps), columns)
+def _gather(parts: list[Solutions], outputs: int) -> Solutions:
+    """The parts end to end, on the columns that any of them uses."""
+    shaped = [part.x.reshape(len(part.x), outputs, -1) for part in parts]
+    used = [np.flatnonzero(x[:, :, :-1].any(axis=(0, 1))) for x in shaped]
+    names = [np.asarray(part.columns)[own] for part, own in zip(parts, used, strict=True)]
+    columns, top = np.unique(np.concatenate(names)), 0
+    whole = np.zeros((sum(map(len, shaped)), outputs, len(columns) + 1))
+    for x, own, name in zip(shaped, used, names, strict=True):
+        rows, top = whole[top : top + len(x)], top + len(x)
+        rows[:, :, columns.searchsorted(name)], rows[:, :, -1] = x[:, :, own], x[:, :, -1]
+    gaps, steps = (np.concatenate([part[field] for part in parts]) for field in (1, 2))
+    return Solutions(whole.reshape(top, -1), gaps, steps, columns)
