@@ -1,5 +1,7 @@
 """Ridge regression with its penalty chosen by exact leave-one-out, or by any splitter."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any, ClassVar
 
@@ -20,6 +22,7 @@ from lineal.selection.grids import Reach, growth
 from lineal.solvers import Fitter, Path, Settings
 
 _FIRST_ALPHAS = (0.1, 1.0, 10.0)
+_LIKELY_ALPHAS = np.array([1e-3, 1e-2, *_FIRST_ALPHAS, 1e2, 1e3, 1e4, 1e5])
 
 
 class RidgeCV(LeastSquares, Searching):
@@ -116,7 +119,8 @@ class RidgeCV(LeastSquares, Searching):
         if fitter.totals.rows < 2:
             raise InputError("leave-one-out needs at least 2 rows, but got 1 sample")
         weight = fitter.totals.weight
-        losses, results = self._left_out(fitter, alphas, routed)
+        left_out = self._looking_ahead(fitter, routed)
+        losses, results = left_out(alphas)
         reach = cache(partial(Reach.of, fitter))
         while self.alphas is None:
             curves = (
@@ -132,7 +136,7 @@ class RidgeCV(LeastSquares, Searching):
             more = _decades(factors * alphas[-1 if factors[0] > 1 else 0])
             wider = np.sort(np.concatenate([alphas, more]))
             try:
-                losses, results = self._left_out(fitter, wider, routed)
+                losses, results = left_out(wider)
             except InputError:  # Smaller penalties are lost in the rounding of dependent columns.
                 break
             alphas = wider
@@ -148,6 +152,23 @@ class RidgeCV(LeastSquares, Searching):
         self._record(path, data)
         self.n_passes_ = data.reads[0]
         announce(path.problems)
+
+    def _looking_ahead(
+        self, fitter: Fitter, routed: Routed
+    ) -> Callable[[Floats], tuple[Floats, Floats | None]]:
+        """``_left_out``. Where a round costs more than its alphas, likely ones are tried at once."""
+        known = None
+        if self.alphas is None and self._scorer() is None and fitter.data.n_rows < 10_000:
+            with suppress(InputError):
+                known = self._left_out(fitter, _LIKELY_ALPHAS, routed)
+
+        def left_out(alphas: Floats) -> tuple[Floats, Floats | None]:
+            if known is None or alphas[0] < _LIKELY_ALPHAS[0] or alphas[-1] > _LIKELY_ALPHAS[-1]:
+                return self._left_out(fitter, alphas, routed)
+            at, (losses, results) = _LIKELY_ALPHAS.searchsorted(alphas), known
+            return losses[..., at], None if results is None else results[..., at]
+
+        return left_out
 
     def _left_out(
         self, fitter: Fitter, alphas: Floats, routed: Routed

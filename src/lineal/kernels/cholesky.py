@@ -133,3 +133,14 @@ def remove(factor: Floats, slots: Array, size: int, slot: int, work: Floats) -> 
     while size > 0 and slots[size - 1] < 0:
         size -= 1
     return size
+
+
+@kernel
+def tridiagonal_norms(lines: Floats, pivots: Floats, multipliers: Floats, out: Floats) -> None:
+    """For T = L D L', with D the pivots, ``out[i]`` becomes ``lines[:, i] @ inv(T) @ lines[:, i]``."""
+    solved = np.zeros(len(out))
+    for k in range(len(lines)):
+        multiplier, inverse = multipliers[k - 1] if k else 0.0, 1.0 / pivots[k]
+        for i in range(len(out)):
+            solved[i] = lines[k, i] - multiplier * solved[i]
+            out[i] += solved[i] * solved[i] * inverse

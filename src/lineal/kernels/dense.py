@@ -55,7 +55,7 @@ def line_dots(
             matrix = (memory, start + i * stride + j, stride)
             for v in range(0, count, DEPTH):
                 given, sums = (vectors, v * length + j, length), (out, v * lines + i, lines)
-                if ahead:
+                if ahead and v < 3 * DEPTH:
                     dots_ahead(min(DEPTH, count - v), matrix, given, sums, lines - i, span, ahead)
                 else:
                     dots(min(DEPTH, count - v), matrix, given, sums, lines - i, span)

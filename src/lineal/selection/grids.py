@@ -1,6 +1,7 @@
 """When an automatic grid of alphas must grow to hold the best one."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -59,7 +60,12 @@ def _own_shares(moments: Moments) -> Floats:
     """
     p = len(moments.centre)
     spread = np.sqrt(np.where(moments.variances[:p] > 0, moments.variances[:p], np.inf))
-    values, vectors = np.linalg.eigh(moments.covariance()[:p, :p] / spread / spread[:, None])
+    correlations = moments.covariance()[:p, :p] / spread / spread[:, None]
+    with suppress(np.linalg.LinAlgError):
+        inflation = np.linalg.inv(correlations).diagonal()
+        if ((inflation > 0.5) & (inflation < 1e9)).all():
+            return np.asarray(1 / np.maximum(inflation, 1.0))
+    values, vectors = np.linalg.eigh(correlations)
     kept = values > 1e-14 * p
     return np.asarray(1 / np.maximum(np.square(vectors[:, kept]) @ (1 / values[kept]), 1.0))
 

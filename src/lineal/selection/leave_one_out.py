@@ -4,7 +4,6 @@ Leaving row i out turns its residual e into e / (1 - h), where h is its leverage
 the *summed* loss stays fixed, and so does any standardisation.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import localcontext
 from functools import partial
@@ -66,10 +65,10 @@ def _summarise(residuals: Floats, rows: Rows, keep: bool) -> tuple[Floats, list[
     return np.square(residuals) @ rows.weights, [residuals] if keep else []
 
 
-def _tall_task(
-    residuals: Callable[[Rows], Floats], keep: bool, rows: Rows
-) -> tuple[Floats, list[Floats]]:
-    n, step = rows.block.n_rows, 504
+def _tall_task(residuals: "_TallResiduals", keep: bool, rows: Rows) -> tuple[Floats, list[Floats]]:
+    # Tiles stay in cache. An odd number of cache lines to each keeps them from evicting each other.
+    width = residuals.rotate.points + 3 * len(residuals.coefs)
+    n, step = rows.block.n_rows, max(496, 60_000 // width // 16 * 16) + 8
     tiles = (rows.slice(top, min(n, top + step)) for top in range(0, n, step))
     parts = [_summarise(residuals(tile), tile, keep) for tile in tiles]
     return np.sum([sums for sums, _ in parts], axis=0), [
@@ -102,7 +101,7 @@ _Plan = tuple[Dataset, _TallResiduals]  # the rows, in the form that the residua
 
 
 def _tall_residuals(problem: Problem, alphas: Floats) -> _Plan:
-    solver, p = MomentSolver(problem), problem.data.n_columns
+    solver, p = MomentSolver.of(problem), problem.data.n_columns
     live = np.flatnonzero(~solver.quadratic.dead)
     if not len(live):
         return _whitened_residuals(problem, alphas, solver.pivot[p:])
@@ -194,14 +193,10 @@ def _rotated_products(rotate: Predictor, levels: Floats, rows: Rows) -> Floats:
 def _wide_residuals(problem: Problem, alphas: Floats) -> Floats:
     """With P the inverse of the rows-by-rows system, less the columns set aside: (P y)_i / P_ii."""
     space = RowSpace.of_ridge(problem)
-    values, vectors = space.spectrum
     residuals = np.zeros((len(alphas), space.y.shape[1], problem.data.n_rows))
-    columns, y, squares = vectors.T @ space.columns, vectors.T @ space.y, np.square(vectors)
-    for out, alpha in zip(residuals, alphas, strict=True):
-        shrinkage = 1 / (values + alpha)
-        solved = vectors @ (columns * shrinkage[:, None])
-        aside = space.eliminate(solved, space.columns)
-        duals = vectors @ (y * shrinkage[:, None]) - solved @ (aside @ space.y)
-        diagonal = squares @ shrinkage - (solved * aside.T).sum(axis=1)
-        out[:, space.counted] = duals.T / diagonal / space.roots
+    for out, (solved, diagonal) in zip(residuals, space.inverses(alphas), strict=True):
+        columns, y = solved[:, : len(space.aside)], solved[:, len(space.aside) :]
+        aside = space.eliminate(columns, space.columns)
+        duals = y - columns @ (aside @ space.y)
+        out[:, space.counted] = duals.T / (diagonal - (columns * aside.T).sum(axis=1)) / space.roots
     return residuals

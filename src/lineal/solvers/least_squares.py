@@ -59,6 +59,14 @@ def follow_quadratic(
 class MomentSolver:
     """The least-squares problem of some moments, with the intercept eliminated."""
 
+    @classmethod
+    def of(cls, problem: Problem) -> "MomentSolver":
+        """The problem's own, if it is small enough to keep."""
+        solver: MomentSolver = problem.memo.get(cls) or cls(problem)
+        if problem.size < 200:
+            problem.memo[cls] = solver
+        return solver
+
     def __init__(self, problem: Problem) -> None:
         moments, self.centre = problem.moments, problem.centring.centre
         self.matrix, self.pivot = moments.covariance(), moments.means

@@ -147,7 +147,7 @@ def minimise(
     gaps = np.array([search.gap / search.scale for search in searches])
     steps = np.array([max(1, search.steps) for search in searches])
     objectives = np.array([search.value for search in searches])
-    for i in pending if together else ():
+    for i in np.flatnonzero(gaps > goal.tol) if together and gaps.max() > goal.tol else ():
         alone = minimise(engine, alphas[i : i + 1], base[i : i + 1], goal)
         assert alone.gradients is not None and alone.objectives is not None
         trial[i], gaps[i], steps[i] = alone.x[0], alone.gaps[0], steps[i] + alone.steps[0]
@@ -177,7 +177,7 @@ class _Search:
     def __init__(self, tol: float, floor: float, caution: float) -> None:
         self.tol, self.floor, self.caution = tol, max(floor, 1e-300), caution
         self.value = self.gain = self.gap = self.scale = math.inf
-        self.length, self.retreat, self.steps, self.idle = 1.0, 1.0, 0, 0
+        self.length, self.retreat, self.steps, self.idle, self.failures = 1.0, 1.0, 0, 0, 0
 
     @property
     def enough(self) -> float:
@@ -195,10 +195,13 @@ class _Search:
             slope = 2 * self.gain * self.length
             guess = slope / (2 * (value - self.value + slope)) if value < math.inf else 0.0
             # Where curvature has vanished a step can be too long by many orders, so speed up.
-            self.retreat = min(0.5, max(0.05, guess), max(1e-4, 4 * self.length))
+            # Step after step failing means a steep wall, as an extreme row makes: creep up on it.
+            self.failures += self.length == 1.0
+            least = 0.05 if self.failures < 4 else 0.5
+            self.retreat = min(0.5, max(least, guess), max(1e-4, 4 * self.length))
             self.length *= self.retreat
             return False
-        self.idle = self.idle + 1 if value >= self.value * (1 - 1e-15) else 0
+        self.idle = self.idle + (self.gap < math.inf) if value >= self.value * (1 - 1e-15) else 0
         self.value, self.scale = value, max(value, self.floor)
         return True
 

@@ -37,7 +37,7 @@ def largest_alpha(problem: Problem, null_fit: Floats) -> float:
         gradient = problem.shaped(problem.evaluate(null_fit[None]).gradient[0])[:, :-1]
         require_finite(problem.data, gradient)
     else:
-        matrix = MomentSolver(problem).matrix
+        matrix = MomentSolver.of(problem).matrix
         gradient = (matrix[:p, :p] @ null_fit[:p] - matrix[p, :p])[None]
     pull = penalty.pull(problem.shaped(null_fit)[:, :-1], gradient).max(axis=0)
     # Just above the threshold, so that rounding cannot let the first column in.

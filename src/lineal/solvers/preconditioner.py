@@ -53,6 +53,10 @@ class Preconditioner:
             self.scales = np.where(ordinary, usual, variances)
         kept = self.live[block] & (self.gram.diagonal() > 0)
         self.gram = self.gram if kept.all() else self.gram[np.ix_(kept, kept)]
+        # How many times too stiff it is in a column whose variance comes from a few extreme rows.
+        self.overstated = max(
+            1.0, float((variances / (problem.usual_squares[:p] + 1e-300)).max()) / 4
+        )
         shares = problem.totals.average * (1 - problem.totals.average)
         self.shares = shares / shares.sum() if problem.outputs > 1 else np.ones(1)
         self.columns = np.zeros((INVERSE + problem.outputs, p))

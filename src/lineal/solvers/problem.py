@@ -90,6 +90,16 @@ class Problem:
             self.known_moments = moments(self.data)
         return self.known_moments
 
+    @cached_property
+    def usual_squares(self) -> Floats:
+        """Each coordinate's mean square on ordinary rows, or infinity where that is not known."""
+        centre, spread = self.data.typical
+        squares = np.full((self.outputs, len(centre) + 1), np.inf)
+        # The typical spread of a normal column is 2.3 standard deviations.
+        usual = spread * spread / 5 + (centre - self.centring.centre) ** 2
+        np.copyto(squares[:, :-1], usual, where=spread > 0)
+        return squares.ravel()
+
     @property
     def is_small(self) -> bool:
         return self.hessian_cost + self.size**3 / 40 < SMALL_COST

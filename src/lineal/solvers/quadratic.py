@@ -125,6 +125,10 @@ class Quadratic:
         the Hessian is. ``reach`` is the size of the terms that the gradient sums.
         """
         penalty, roots = self.penalty, self.roots
+        if penalty.has_l2 and alpha > 0:  # A firm ridge bounds it at no cost.
+            ridge = alpha * penalty.l2
+            if (bound := float((ridge / (ridge + roots * roots)).min())) > 1e-5:
+                return bound
         loose = among & penalty.movable & ~self.dead & (alpha * penalty.l1 <= 1e-11 * reach * roots)
         if penalty.bounded.any():
             loose &= (penalty.lower < x) & (x < penalty.upper)

@@ -98,14 +98,14 @@ def solve(
         if smooth and row_space_pays(problem, alphas):
             return by_row_space(problem, alphas, norm)
         if moments_pay(problem, len(alphas), smooth) or (smooth and _needs_rank(problem, alphas)):
-            return by_moments(problem, MomentSolver(problem), alphas, start, goal)
+            return by_moments(problem, MomentSolver.of(problem), alphas, start, goal)
     if not smooth and _working_set_pays(problem, len(alphas)):
         with suppress(TooManyColumns):
             driver = WorkingSet(problem, goal)
             solutions = driver.solve(alphas, problem.origin() if start is None else start)
             return _finish_working_set(problem, Outcome(solutions, driver.name), alphas, goal)
         if problem.loss.quadratic:
-            return by_moments(problem, MomentSolver(problem), alphas, start, goal)
+            return by_moments(problem, MomentSolver.of(problem), alphas, start, goal)
     if smooth and not _hessian_pays(problem, alphas):
         return _finish(problem, _by_quasi_newton(problem, alphas, start, goal), alphas, goal)
     if not gram_fits(problem):

@@ -5,7 +5,7 @@ of the columns *set aside*: the intercept, unpenalised columns, and columns so l
 would drown the others in K.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -14,6 +14,7 @@ import numpy as np
 from lineal.arrays import Floats
 from lineal.data.caching import cached_property
 from lineal.data.threads import interruptibly
+from lineal.kernels.cholesky import tridiagonal_norms
 from lineal.passes.moments import targets
 from lineal.solvers.problem import IllConditioned, Problem, Solutions
 
@@ -65,6 +66,36 @@ class RowSpace:
     def spectrum(self) -> tuple[Floats, Floats]:
         values, vectors = interruptibly(np.linalg.eigh, self.kernel)
         return np.where(values > 1e-14 * len(values) ** 0.5 * values[-1], values, 0.0), vectors
+
+    @cached_property
+    def tridiagonal(self) -> tuple[Floats, Floats, Floats]:
+        """K as Q T Q', at under half the cost of its spectrum: T's two diagonals, and Q'."""
+        from scipy.linalg import lapack
+
+        n, room = len(self.kernel), 64 * len(self.kernel)
+        packed, diagonal, beside, scales, _ = lapack.dsytrd(self.kernel.T, lower=1, lwork=room)
+        turn = np.eye(n)
+        turn[1:, 1:] = lapack.dorgqr(packed[1:, :-1], scales, lwork=room)[0].T
+        return diagonal, beside, turn
+
+    def inverses(self, alphas: Floats) -> Iterator[tuple[Floats, Floats]]:
+        """For each alpha, inv(K + alpha I) times the columns set aside and y; and its diagonal."""
+        from scipy.linalg.lapack import dpttrf, dpttrs
+
+        given, n = np.hstack([self.columns, self.y]), len(self.kernel)
+        # Only the spectrum can clear K of rounding, and only its routine can be interrupted.
+        if not 50 < n < 2500 or alphas.min() < 1e-11 * self.kernel.trace():
+            values, vectors = self.spectrum
+            turned, squares = vectors.T @ given, np.square(vectors)
+            for shrinkage in 1 / (values + alphas[:, None]):
+                yield vectors @ (turned * shrinkage[:, None]), squares @ shrinkage
+            return
+        diagonal, beside, turn = self.tridiagonal
+        turned = turn @ given
+        for alpha in alphas:
+            factor, norms = dpttrf(diagonal + alpha, beside)[:2], np.zeros(n)
+            tridiagonal_norms(turn, *factor, norms)
+            yield turn.T @ dpttrs(*factor, turned)[0], norms
 
     def eliminate(self, solved: Floats, columns: Floats) -> Floats:
         """The matrix that takes targets to the fit set aside, given inv(K + alpha I) columns."""

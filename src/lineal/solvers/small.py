@@ -16,11 +16,13 @@ from lineal.kernels.compiling import Link, helper, integer, kernel
 from lineal.kernels.dense import centred_columns
 from lineal.kernels.round_trip import DERIVATIVES
 from lineal.kernels.simd import DEPTH, WIDTH, dots
-from lineal.solvers.gram_engine import GUARD, GramEngine
+from lineal.solvers.gram_engine import GUARD, GramEngine, fragility
 from lineal.solvers.problem import Problem, Solutions
 from lineal.solvers.quadratic import JITTER
+from lineal.solvers.settings import PROMISE
 
 _CAUTION = GramEngine.caution
+_fragility = helper(fragility)
 _POLISHED = 1e-25  # a single fit goes on until its last step should leave no more than this
 _MAX_STEPS = 60
 
@@ -61,6 +63,7 @@ def solve(problem: Problem, alphas: Floats, start: Floats, tol: float) -> Soluti
     )
     problem.data.reads[0] += 1
     arrays = (*links, design, rows.y, rows.weights, offsets, problem.penalty.table)
+    arrays += (problem.usual_squares,)
     if not _follow(*arrays, alphas * problem.totals.weight, start, tol, x, report):
         return None
     return Solutions(x, report[0], report[1].astype(int))
@@ -120,8 +123,8 @@ def _evaluate(
     offsets: Floats,
     x: Floats,
     work: Floats,
-) -> tuple[float, Floats]:
-    """The summed loss and its gradient. Leaves the margins in ``work[0]``."""
+) -> tuple[float, float, Floats]:
+    """The summed loss, its curvature for each output, and its gradient. Leaves the margins in ``work[0]``."""
     outputs, size, n = offsets.shape[1], len(design), len(y)
     for k in range(outputs):
         for i in range(n):
@@ -139,7 +142,7 @@ def _evaluate(
         for k in range(0, outputs, DEPTH):
             vectors, where = (work, (outputs + k) * n, n), (gradient, k * size + j, size)
             dots(min(DEPTH, outputs - k), (design, j * n, n), vectors, where, size - j, n)
-    return sums[0, 0], gradient
+    return sums[0, 0], sums[0, 1] / outputs, gradient
 
 
 @helper
@@ -173,6 +176,7 @@ def _follow(
     weights: Floats,
     offsets: Floats,
     limits: Floats,
+    usual_squares: Floats,
     alphas: Floats,
     start: Floats,
     tol: float,
@@ -205,7 +209,7 @@ def _follow(
                 )
         best, gain, stale = np.inf, np.inf, point == 0 or alpha < born / 1.5
         for step in range(_MAX_STEPS + 1):
-            value, gradient = _evaluate(derivatives, design, y, weights, offsets, x, margins)
+            value, bend, gradient = _evaluate(derivatives, design, y, weights, offsets, x, margins)
             for j in range(size):
                 value += alpha * (limits[0, j] * abs(x[j]) + limits[1, j] * x[j] * x[j] / 2)
             for j in range(width):
@@ -247,20 +251,24 @@ def _follow(
             _minimise(minimise, (*model, table, factor, slots, state, work, small, corner))
             # Coordinates outside the Hessian are safe only if the gradient has all but settled.
             before, gain, best, reach, settled = gain, 0.0, value, 0.0, True
+            hidden = 0.0
             for c in range(count):
                 old, new = local[0, c], local[2, c]
                 smooth = local[1, c] + table[GRADIENT, c] + alpha * table[1, c] * (new + old)
                 gain -= (new - old) * smooth / 2 + alpha * table[0, c] * (abs(new) - abs(old))
                 if count < size and table[0, c] > 0.0:
                     settled &= abs(table[GRADIENT, c] - local[1, c]) < 0.02 * alpha * table[0, c]
+                usual = bend * usual_squares[chosen[c]] + alpha * table[1, c]
+                hidden += (new - old) * (new - old) * _fragility(hessian[c, c], usual)
                 reach += abs(new) * table[ROOT, c]
                 x[chosen[c]] = new
             gain = abs(gain)
             share, rate = gain / value, gain / before
             gap = GUARD * share * (_CAUTION if rate > 0.3 and share > 1e-20 else 1.0)
+            gap += hidden / value
             left = share * (share if age == 0.0 else max(rate, share))
             settled &= len(alphas) > 1 or left < _POLISHED
-            if (gap <= tol and settled) or (share < 1e-15 and rate > 0.5):
+            if (gap <= tol and settled) or (share < 1e-15 and rate > 0.5 and gap <= PROMISE):
                 report[0, point], report[1, point] = gap, step + 1
                 break
             stale = (

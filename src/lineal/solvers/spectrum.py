@@ -24,6 +24,15 @@ class RidgeSpectrum(NamedTuple):
         """None where the penalty is too weak to make the matrix clearly positive definite."""
         positive = alphas[alphas > 0]
         middle = float(np.sqrt(positive.min()) * np.sqrt(positive.max())) if len(positive) else 0.0
+        sizes = gram.diagonal() / np.where(l2 > 0, l2, np.nan)
+        if sizes.max() * len(sizes) < 1e6 * (sizes.min() + alphas.min()):  # Units do not matter.
+            unit = 1 / np.sqrt(l2)
+            values, vectors = interruptibly(np.linalg.eigh, gram * unit * unit[:, None])
+            if values[-1] < 1e7 * (values[0] + alphas.min()):
+                values = 1 / (values + middle)
+                return cls(
+                    np.ascontiguousarray((vectors * np.sqrt(values)).T) * unit, values, middle
+                )
         total = gram + np.diag(middle * l2)
         roots = np.sqrt(total.diagonal())
         if not roots.all():
