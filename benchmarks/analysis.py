@@ -1,6 +1,6 @@
 """Time summaries, intervals, diagnosis, plots and the report beside what would be used instead.
 
-python -m benchmarks.analysis [--only summary,intervals,diagnose,plot,report] [--rows 300,30000]
+python -m benchmarks.analysis [--only summary,intervals,diagnose,plot,report] [--rows 300,20000]
     [--columns 12]
 
 The peers, in analysis_peer.py, run at their defaults. A summary's time includes the fit, since
@@ -147,7 +147,7 @@ def cell(ours, theirs):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default=",".join(JOBS))
-    parser.add_argument("--rows", default="300,30000")
+    parser.add_argument("--rows", default="300,20000")
     parser.add_argument("--columns", type=int, default=12)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
