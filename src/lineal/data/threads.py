@@ -5,6 +5,7 @@ the pool runs in its own thread, so nested parallel steps cannot deadlock or ove
 """
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
@@ -152,7 +153,7 @@ class _QuietBlas:
     def __enter__(self) -> None:
         with self.lock:
             if self.users == 0:
-                self.limiter = _blas().limit(limits=1)
+                self.limiter = _blas("scipy.linalg" in sys.modules).limit(limits=1)
             self.users += 1
 
     def __exit__(self, *_: object) -> None:
@@ -169,7 +170,8 @@ class _QuietBlas:
 
 
 @cache
-def _blas() -> Any:
+def _blas(with_scipy: bool) -> Any:
+    """Finding the libraries is slow, and SciPy loads its own."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")

@@ -39,10 +39,11 @@ class Folds:
         if settings.loss.quadratic:
             plain = Fitter(data, Settings(fit_intercept=settings.fit_intercept)).problem
             room = data.n_folds * plain.size**2 < 2.5e8
+            smooth = settings.l1_ratio == 0  # Then wide rows have a smaller system of their own.
             if (
                 room
-                and routes.moments_pay(plain, n_fits, smooth=settings.l1_ratio == 0)
-                and (data.resident is None or plain.size < max(400, 1.5 * data.n_rows))
+                and routes.moments_pay(plain, n_fits, smooth)
+                and (data.resident is None or plain.size < max(400, (1 if smooth else 1.5) * data.n_rows))
             ):
                 self.moments = moments_by_fold(data)
 

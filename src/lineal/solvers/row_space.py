@@ -8,6 +8,7 @@ would drown the others in K.
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -78,24 +79,34 @@ class RowSpace:
         turn[1:, 1:] = lapack.dorgqr(packed[1:, :-1], scales, lwork=room)[0].T
         return diagonal, beside, turn
 
+    def _by_tridiagonal(self, alphas: Floats) -> list[tuple[Floats, Floats]] | None:
+        """The factors of T + alpha I. The spectrum is needed where it must clear K of rounding."""
+        from scipy.linalg.lapack import dpttrf
+
+        # On larger matrices these routines would keep Ctrl-C waiting.
+        if not 50 < len(self.kernel) < 2500 or alphas.min() < 1e-11 * self.kernel.trace():
+            return None
+        diagonal, beside, _ = self.tridiagonal
+        return [dpttrf(diagonal + alpha, beside)[:2] for alpha in alphas]
+
+    def _solve_tridiagonal(self, factor: tuple[Floats, Floats], given: Floats) -> Floats:
+        from scipy.linalg.lapack import dpttrs
+
+        turn = self.tridiagonal[2]
+        return np.asarray(turn.T @ dpttrs(*factor, turn @ given)[0])
+
     def inverses(self, alphas: Floats) -> Iterator[tuple[Floats, Floats]]:
         """For each alpha, inv(K + alpha I) times the columns set aside and y; and its diagonal."""
-        from scipy.linalg.lapack import dpttrf, dpttrs
-
-        given, n = np.hstack([self.columns, self.y]), len(self.kernel)
-        # Only the spectrum can clear K of rounding, and only its routine can be interrupted.
-        if not 50 < n < 2500 or alphas.min() < 1e-11 * self.kernel.trace():
+        given = np.hstack([self.columns, self.y])
+        if (factors := self._by_tridiagonal(alphas)) is None:
             values, vectors = self.spectrum
             turned, squares = vectors.T @ given, np.square(vectors)
             for shrinkage in 1 / (values + alphas[:, None]):
                 yield vectors @ (turned * shrinkage[:, None]), squares @ shrinkage
-            return
-        diagonal, beside, turn = self.tridiagonal
-        turned = turn @ given
-        for alpha in alphas:
-            factor, norms = dpttrf(diagonal + alpha, beside)[:2], np.zeros(n)
-            tridiagonal_norms(turn, *factor, norms)
-            yield turn.T @ dpttrs(*factor, turned)[0], norms
+        for factor in factors or ():
+            norms = np.zeros(len(given))
+            tridiagonal_norms(self.tridiagonal[2], *factor, norms)
+            yield self._solve_tridiagonal(factor, given), norms
 
     def eliminate(self, solved: Floats, columns: Floats) -> Floats:
         """The matrix that takes targets to the fit set aside, given inv(K + alpha I) columns."""
@@ -107,7 +118,7 @@ class RowSpace:
     def solve(self, alphas: Floats) -> tuple[Solutions, int]:
         """A row of x for each alpha, holding every target; and the rank, if alpha is 0."""
         problem, count = self.problem, self.y.shape[1]
-        systems, rank = self._by_cholesky(alphas) or self._by_spectrum(alphas)
+        systems, rank = self._by_factors(alphas) or self._by_spectrum(alphas)
         y, each_alpha = np.tile(self.y.T, (len(alphas), 1)), alphas.repeat(count)
         x, misfit = np.zeros((len(y), problem.size)), y
         explained = np.zeros(misfit.shape)  # what the residuals should be, by the dual solution
@@ -141,27 +152,39 @@ class RowSpace:
         x[:, self.aside] = aside
         return x
 
-    def _by_cholesky(self, alphas: Floats) -> tuple[list[_System], int] | None:
-        from scipy.linalg.lapack import dpotrf, dpotrs
-
-        n, systems = len(self.kernel), []
-        if len(alphas) > 8 or len(alphas) * n * n > 2e8:
-            return None
-
-        def solve(factor: Floats, solved: Floats, alpha: float, y: Floats) -> tuple[Floats, ...]:
+    def _by_factors(self, alphas: Floats) -> tuple[list[_System], int] | None:
+        def solve(invert: Any, solved: Floats, alpha: float, y: Floats) -> tuple[Floats, ...]:
             aside = self.eliminate(solved, self.columns) @ y
-            dual = dpotrs(factor, y - self.columns @ aside)[0]
+            dual = invert(y - self.columns @ aside)
             return dual, aside, alpha * dual
 
+        if len(alphas) > 8 or "tridiagonal" in vars(self):
+            factors = self._by_tridiagonal(alphas)
+            inverses = factors and [partial(self._solve_tridiagonal, f) for f in factors]
+        else:
+            inverses = self._by_cholesky(alphas)
+        if not inverses:
+            return None
+        systems: list[_System] = [
+            partial(solve, invert, invert(self.columns) if self.columns.size else self.columns, a)
+            for invert, a in zip(inverses, alphas, strict=True)
+        ]
+        return systems, len(self.kernel)
+
+    def _by_cholesky(self, alphas: Floats) -> list[Any] | None:
+        from scipy.linalg.lapack import dpotrf, dpotrs
+
+        n, inverses = len(self.kernel), []
+        if len(alphas) * n * n > 2e8:
+            return None
         for alpha in alphas:
             matrix = self.kernel.copy()
             matrix.flat[:: n + 1] += alpha
             factor, failed = dpotrf(matrix.T, overwrite_a=True, clean=False)
             if failed or (factor.diagonal() ** 2 < 1e-8 * self.kernel.diagonal()).any():
                 return None
-            solved = dpotrs(factor, self.columns)[0] if self.columns.size else self.columns
-            systems.append(partial(solve, factor, solved, alpha))
-        return list(systems), n
+            inverses.append(lambda given, factor=factor: dpotrs(factor, given)[0])
+        return inverses
 
     def _by_spectrum(self, alphas: Floats) -> tuple[list[_System], int]:
         values, vectors = self.spectrum
