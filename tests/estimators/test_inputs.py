@@ -178,3 +178,10 @@ def test_a_sparse_frame_is_read_as_its_numbers(table):
     X, y, *_ = table
     frame = pd.DataFrame(X).astype(pd.SparseDtype(float, 0.0))
     assert_allclose(Ridge().fit(frame, y).coef_, Ridge().fit(X, y).coef_)
+
+
+@pytest.mark.parametrize("solver", ["auto", "liblinear", "saga"])
+def test_every_solver_gives_the_same_model(table, solver):
+    X, _, c, *_ = table
+    found, expected = LogisticRegression(solver=solver).fit(X, c), LogisticRegression().fit(X, c)
+    assert_allclose(found.coef_, expected.coef_)

@@ -20,7 +20,7 @@ from lineal.estimators.lazy import row_by_row
 from lineal.estimators.parameters import NONE, RULES, SHARE, Rule, one_of, whole
 from lineal.solvers import Path, Settings
 
-_SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
+_SOLVERS = ("auto", "lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
 NAMED_RATIOS = {"l1": 1.0, "l2": 0.0, None: 0.0}  # what `penalty` sets l1_ratio to
 _TILE = 1 << 15  # rows whose probabilities are worked out in cache
 _NEVER = -1e30  # the intercept of a class with no weight, whose optimum is minus infinity
