@@ -116,3 +116,12 @@ def test_real_tables_score_as_well_as_a_careful_pipeline(public_data, name, targ
         )
         ours, theirs = model.describe()["heldout"]["log_loss"], log_loss(y, chances)
     assert ours <= 1.01 * theirs
+
+
+def test_noise_that_separates_without_a_penalty_scores_as_noise():
+    """A fold that started from the fit to all rows would already classify its held-out rows."""
+    random = np.random.default_rng(0)
+    table = pl.DataFrame(random.normal(size=(90, 60))).with_columns(y=np.arange(90) % 2 == 0)
+    with pytest.warns(lineal.ConvergenceWarning, match="separation"):
+        model = lineal.fit(table, "y", penalty="none")
+    assert model.describe()["heldout"]["auc"] < 0.75

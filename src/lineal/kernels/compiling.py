@@ -1,12 +1,13 @@
 """The one way that kernels are compiled."""
 
+import gc
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import cgutils, config
+from numba.core import cgutils, compiler, config
 from numba.extending import intrinsic
 
 from lineal.errors import InputError
@@ -18,13 +19,43 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _FAST = {"reassoc", "contract", "nsz"}
 
 
+class _Compiler(compiler.Compiler):  # type: ignore[misc]
+    """Compiling makes millions of short-lived objects, and collecting them takes a fifth of it."""
+
+    def compile_extra(self, function: Any) -> Any:
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(function)
+        finally:
+            if collecting:
+                gc.enable()
+
+
+class _HelperCompiler(_Compiler):
+    """Leaves optimising to the kernel, which would do it again anyway."""
+
+    def compile_extra(self, function: Any) -> Any:
+        library = self.state.targetctx.codegen().create_library(function.__qualname__)
+        library._optimize_final_module = lambda: None
+        library.enable_object_caching()
+        self.state.library = library
+        return super().compile_extra(function)
+
+
+def _jit(function: Callable[..., Any], exact: bool, **options: Any) -> Any:
+    # Counting references to arrays takes much of the time to compile, and slows threads that share
+    # them. A function that makes no array only borrows its arguments, and must not be returned one.
+    allocates = not {"empty", "zeros"}.isdisjoint(function.__code__.co_names)
+    options |= {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": allocates}
+    return numba.njit(fastmath=False if exact else _FAST, **options)(function)
+
+
 def kernel(function: Function, *, exact: bool = False) -> Function:
     """Compile on first call, and keep the result on disk where any cache folder is writable."""
     if config.DISABLE_JIT:
         raise InputError("lineal's solvers run only when compiled. Unset NUMBA_DISABLE_JIT.")
-    compiled: Any = numba.njit(
-        nogil=True, error_model="numpy", fastmath=False if exact else _FAST, no_cfunc_wrapper=True
-    )(function)
+    compiled = _jit(function, exact, nogil=True, pipeline_class=_Compiler)
     with suppress(RuntimeError):  # With nowhere to write, each process compiles for itself.
         compiled._cache = KernelCache(function, __name__)
     return cast(Function, compiled)
@@ -37,8 +68,8 @@ def exact_kernel(function: Function) -> Function:
 
 def helper(function: Function, *, exact: bool = False) -> Function:
     """A function for kernels to call. It compiles sooner, having no entry point for Python."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
-    return cast(Function, numba.njit(fastmath=False if exact else _FAST, **options)(function))
+    compiled = _jit(function, exact, no_cpython_wrapper=True, pipeline_class=_HelperCompiler)
+    return cast(Function, compiled)
 
 
 def exact_helper(function: Function) -> Function:

@@ -13,7 +13,8 @@ from lineal.kernels.cholesky import PANEL, SOLVE
 from lineal.kernels.compiling import helper, kernel
 
 # Rows of Approximation.columns. SLACK is the inverse of the ridge, or 0 for a column that is dead.
-MEAN, RIDGE, SLACK, INVERSE = range(4)
+# DOUBT is the same, but only for the columns in which the preconditioner cannot be trusted.
+MEAN, RIDGE, SLACK, DOUBT, INVERSE = range(5)
 _solve = SOLVE.call
 
 
@@ -24,7 +25,9 @@ class Approximation(NamedTuple):
     block: Array  # columns that have a full matrix instead
     solve: int  # the address of cholesky.solve
     factor: Floats  # of that matrix
-    outputs: Floats  # each one's factor for that matrix, and its intercept's inverse curvature
+    # For each output: that matrix's multiplier, the intercept's inverse curvature, and what the
+    # intercept's squared gradient adds to the gap.
+    outputs: Floats
     groups: Array  # runs of columns that add up to a constant, as (start, stop)
 
 
@@ -91,15 +94,16 @@ def direction(
     curvatures: Floats,
     state: Floats,
     out: Floats,
-) -> tuple[float, float]:
+) -> tuple[float, float, float]:
     """Learn from the move since ``last`` (x, gradient), and put the step back from x in ``out``.
 
     ``state`` is the number of pairs learnt and the scale of the preconditioner. One row of the ring
     of pairs is kept spare. Returns the gain that the step expects, and ``|gradient|**2 / (2 *
-    ridge)`` with a second-order term for the free intercepts, which is the duality gap.
+    ridge)`` with a second-order term for the free intercepts, which is the duality gap; and that
+    gap's part from the doubtful columns.
     """
     columns, ring, learnt = inverse.columns, len(moves), int(state[0])
-    p, new, gap = columns.shape[1], uintp(learnt % ring), 0.0
+    p, new, gap, doubt = columns.shape[1], uintp(learnt % ring), 0.0, 0.0
     left, shares = np.empty(len(x)), np.empty(ring)
     for k in range(len(inverse.outputs)):
         own, given, total = x[k * (p + 1) :], loss_gradient[k * (p + 1) :], left[k * (p + 1) :]
@@ -107,8 +111,9 @@ def direction(
             total[j] = given[j] + columns[RIDGE, j] * own[j]
             slope = total[j] - given[p] * columns[MEAN, j]
             gap += slope * slope * columns[SLACK, j] / 2
+            doubt += slope * slope * columns[DOUBT, j]
         total[p] = given[p]
-        gap += 10 * given[p] * given[p] * inverse.outputs[k, 1]
+        gap += given[p] * given[p] * inverse.outputs[k, 2]
     for j in range(len(x)):
         moves[new, j], changes[new, j] = x[j] - last[0, j], left[j] - last[1, j]
         last[0, j], last[1, j] = x[j], left[j]
@@ -131,4 +136,4 @@ def direction(
         share = shares[age] - _dot(out, changes, row) / curvatures[row]
         for j in range(len(x)):
             out[j] += share * moves[row, j]
-    return abs(_dot(out, last, uintp(1))) / 2, gap
+    return abs(_dot(out, last, uintp(1))) / 2, gap, doubt

@@ -23,7 +23,6 @@ from lineal.selection.folds import Folds, Split
 from lineal.solvers import Fitter, Path, Settings
 
 _TURNED = 1.002
-_MOST_FACTORED = 1_000  # sparse columns
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,7 @@ class FoldsOf(Folds):
 
     def __init__(self, study: "Study", data: Dataset) -> None:
         self.kind = study.fitter
-        super().__init__(data, study.settings, 1 if study.goes_singly else 150, study.summed)
+        super().__init__(data, study.settings, 150, study.summed)
 
     def fitter(self, train: Array) -> Fitter:
         if type(found := super().fitter(train)) is not self.kind:
@@ -123,13 +122,6 @@ class Study:
             reason = self.folds.lacks(tested[0][0]) if tested else None
             raise InputError(reason or "no split has held-out rows with weight; use other folds")
         return usable
-
-    @property
-    def goes_singly(self) -> bool:
-        """A ridge needs a new factor for each alpha. On many sparse columns passes cost less, and
-        fits that are asked for one at a time take that route."""
-        is_ridge = not (self.settings.l1_ratio and self.alpha)
-        return is_ridge and self.data.n_columns > _MOST_FACTORED and not self.data.is_dense
 
     @property
     def everything(self) -> Array:
@@ -177,7 +169,7 @@ class Study:
 
         Past the turn lie the slowest fits, and nothing to learn. From moments they cost little.
         """
-        first = len(alphas) if self.folds.moments else 1 if self.goes_singly else least
+        first = len(alphas) if self.folds.moments else least
         found = self.losses(alphas[:first], full, after)
         for done, alpha in enumerate(alphas[first:], first):
             means = np.average(found.heldout, axis=0, weights=self.weights)

@@ -183,7 +183,8 @@ def _is_narrow(study: Study, budget: Budget) -> bool:
 
 def _sample_size(study: Study, budget: Budget) -> int:
     """Least squares from moments costs so little that it can have more rows."""
-    return budget.rows * (1 if study.settings.loss.categorical or study.goes_singly else 3)
+    many_levels = study.data.n_columns > 1000 and not study.data.is_dense  # These take passes.
+    return budget.rows * (1 if study.settings.loss.categorical or many_levels else 3)
 
 
 def _evidence(study: Study, own: Path, heldout: Floats) -> Evidence:

@@ -43,7 +43,10 @@ class Folds:
             if (
                 room
                 and routes.moments_pay(plain, n_fits, smooth)
-                and (data.resident is None or plain.size < max(400, (1 if smooth else 1.5) * data.n_rows))
+                and (
+                    data.resident is None
+                    or plain.size < max(400, (1 if smooth else 1.5) * data.n_rows)
+                )
             ):
                 self.moments = moments_by_fold(data)
 

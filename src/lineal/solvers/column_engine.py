@@ -15,6 +15,7 @@ from lineal.data.threads import checkpoint, run_each
 from lineal.kernels import coordinates
 from lineal.solvers.newton import Damping, Engine, Step
 from lineal.solvers.problem import Evaluation, Problem
+from lineal.solvers.walls import fragility, usual_curvature
 
 _GUARD = 4.0  # The Hessian is exact; this allows for the inner solve stopping early.
 _FORCING = 1e-3  # far from the optimum, a step may leave this share of its gain
@@ -69,7 +70,9 @@ class ColumnEngine(Engine):
             extra = self.damping.curvature(float(at.loss[i]))
             model = _Model(self, x[i], margins, at.gradient[i], float(alphas[i]), extra)
             gain, finished = self._solve(model, float(enough[i]) / (_MARGIN * _GUARD), pace)
-            return model.point(), gain, gain * _GUARD if finished else np.inf, pace
+            point = model.point()
+            gap = gain * _GUARD + model.hidden_gain(float(at.bend[i]))
+            return point, gain, gap if finished else np.inf, pace
 
         threaded = self.problem.data.size.product_cost > THREADED_COST / 8
         found = run_each(solve, range(len(x))) if threaded else map(solve, range(len(x)))
@@ -227,6 +230,15 @@ class _Model:
                 self.table[coordinates.X, face] = target
                 return float(gain), (solved or size == 0) and (whole or sum(gains[3:]) <= enough)
         return 0.0, solved and sum(gains[3:]) <= enough
+
+    def hidden_gain(self, bend: float) -> float:
+        """See walls.py."""
+        if self.engine.problem.loss.quadratic:
+            return 0.0
+        x, _, curvature, _, ridge, _, _ = self.table
+        outputs, columns = self.quadratic.places[: len(x)].view(np.int64).T
+        usual = usual_curvature(self.engine.problem, bend)[columns] + ridge
+        return float(np.square(x - self.anchor[outputs, columns]) @ fragility(curvature, usual))
 
     def point(self) -> Floats:
         point = self.anchor.copy()

@@ -1,7 +1,5 @@
 """Newton steps from a stored Hessian, which may be sampled, in float32, or out of date."""
 
-from typing import Any
-
 import numpy as np
 
 from lineal.arrays import Floats
@@ -9,21 +7,12 @@ from lineal.passes.gradient import HessianRequest
 from lineal.solvers.newton import Damping, Engine, Step
 from lineal.solvers.problem import SMALL_COST, Evaluation, IllConditioned, Problem
 from lineal.solvers.quadratic import JITTER, SINGLE_JITTER, Quadratic
+from lineal.solvers.walls import Walls
 
 # The gain expected by a Hessian that is c times too stiff is at most c times too small. Stale
 # Hessians are renewed long before they are this wrong, and a sample of 1 row in c cannot be.
 # Along a fine path, a full Hessian is always from a nearby point, so less will do.
 GUARD, _WIDE_GUARD = 4.0, 10.0
-
-
-def fragility(curvature: Any, usual: Any) -> Any:
-    """What a coordinate's squared step adds to the gap, when extreme rows supply its curvature.
-
-    Such a row is a wall: beside it steps are tiny, and a few steps away it has no curvature at all.
-    The gain is then what the same slope would give with only the usual curvature.
-    """
-    ratio = curvature / (usual + 1e-10 * curvature + 1e-300)
-    return (ratio > GUARD) * ratio * curvature
 
 
 class GramEngine(Engine):
@@ -51,7 +40,7 @@ class GramEngine(Engine):
         self.stale, self.age, self.alpha, self.bend, self.count = True, 0, np.inf, 0.0, 1
         self.recent_bend, self.damping = 0.0, Damping()
         self.on_fine_path = False
-        self.fragility: Floats | None = None
+        self.walls: Walls | None = None
         self.known_dead = ~problem.penalty.movable
 
     @property
@@ -103,8 +92,7 @@ class GramEngine(Engine):
         self.stale, self.age, self.alpha, self.bend = False, 0, alpha, float(at.bend[focus])
         self.broken = False
         if not problem.loss.quadratic:
-            usual = self.bend / problem.outputs * problem.usual_squares + alpha * problem.penalty.l2
-            self.fragility = fragility(matrix.diagonal(), usual)
+            self.walls = Walls.of(problem, matrix, self.bend, alpha)
         if not (self.used_sample or self.used_single):
             self.known_dead = self.known_dead | self.quadratic.dead
         elif not np.isfinite(self.quadratic.roots).all():
@@ -137,8 +125,8 @@ class GramEngine(Engine):
             return Step(x.copy(), at.gradient, *np.full((2, len(x)), np.inf))
         guard = GUARD if self.on_fine_path and not self.used_sample else _WIDE_GUARD
         gaps = guard * gain
-        if self.fragility is not None:
-            gaps += np.square(proposal - x) @ self.fragility
+        if self.walls is not None:
+            gaps += self.walls.hidden_gain(proposal - x)
         gaps = self.damping.no_evidence(gaps, enough) if self.damped else gaps
         return Step(proposal, gradient, gain, gaps)
 

@@ -50,9 +50,10 @@ class MatrixFreeEngine(Engine):
         if self.preconditioner.least_eigenvalue < self.least_resolved:
             raise NeedsHessian
         pairs = (self.moves, self.changes, self.curvatures, self.state)
-        gain, gap = direction(inverse, x[0], at.gradient[0], self.last, same, *pairs, back[0])
-        guard = _GUARD * (1.0 if self.problem.loss.quadratic else self.preconditioner.overstated)
-        gap = min(gap if self.preconditioner.bounds_gap else np.inf, guard * gain)
+        gain, gap, doubt = direction(
+            inverse, x[0], at.gradient[0], self.last, same, *pairs, back[0]
+        )
+        gap = min(gap if self.preconditioner.bounds_gap else np.inf, _GUARD * gain + doubt)
         return Step(x if gap <= enough[0] else x - back, at.gradient, *np.array([[gain], [gap]]))
 
     def _change_alpha(self, alpha: float) -> None:

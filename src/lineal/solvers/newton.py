@@ -106,7 +106,8 @@ def minimise(
     problem, count = engine.problem, len(alphas)
     base, trial, gradients = starts.copy(), starts.copy(), np.zeros(starts.shape)
     searches = [
-        _Search(goal.tol, objective_floor(problem, alpha), engine.caution) for alpha in alphas
+        _Search(goal.tol, objective_floor(problem, alpha), engine.caution, problem.totals.rows)
+        for alpha in alphas
     ]
     pending, separated = list(range(count)), separated_below(problem) * (alphas[-1] == 0)
     together = _MOST_TOGETHER if count > 1 and goal.max_iter is None else None
@@ -174,7 +175,8 @@ def objective_floor(problem: Problem, alpha: float) -> float:
 class _Search:
     """The line search and stopping test of one point."""
 
-    def __init__(self, tol: float, floor: float, caution: float) -> None:
+    def __init__(self, tol: float, floor: float, caution: float, rows: int) -> None:
+        self.row_share, self.failed = 1 / rows, (1.0, math.inf)
         self.tol, self.floor, self.caution = tol, max(floor, 1e-300), caution
         self.value = self.gain = self.gap = self.scale = math.inf
         self.length, self.retreat, self.steps, self.idle, self.failures = 1.0, 1.0, 0, 0, 0
@@ -199,11 +201,27 @@ class _Search:
             self.failures += self.length == 1.0
             least = 0.05 if self.failures < 4 else 0.5
             self.retreat = min(0.5, max(least, guess), max(1e-4, 4 * self.length))
+            if self.length < 1.0:
+                self.retreat = self._short_of_wall(value) or self.retreat
+            self.failed = self.length, value
             self.length *= self.retreat
             return False
         self.idle = self.idle + (self.gap < math.inf) if value >= self.value * (1 - 1e-15) else 0
         self.value, self.scale = value, max(value, self.floor)
         return True
+
+    def _short_of_wall(self, value: float) -> float:
+        """The retreat that ends just before a wall, if the last two failures show one.
+
+        An extreme row adds no loss until its margin changes sign, and then a straight line of it.
+        """
+        rise, (longer, higher) = value - self.value, self.failed
+        steepness = (higher - value) / (longer - self.length)
+        if not (rise > 100 * self.gain * self.length and 0 < steepness < math.inf):
+            return 0.0
+        # At 15 from its change of sign, a row's curvature is felt but its loss is not.
+        retreat = 1 - (rise + 15 * self.row_share) / steepness / self.length
+        return retreat if 0 < retreat < 0.9 else 0.0
 
     def expect(self, gain: float, gap: float) -> tuple[float, float, bool]:
         """Record a new step, and return the arguments of Engine.review."""

@@ -11,7 +11,7 @@ import numpy as np
 from lineal.arrays import Array, Floats
 from lineal.data import Rows
 from lineal.kernels import cholesky
-from lineal.kernels.quasi_newton import INVERSE, MEAN, RIDGE, SLACK, Approximation
+from lineal.kernels.quasi_newton import DOUBT, INVERSE, MEAN, RIDGE, SLACK, Approximation
 from lineal.passes.design import design_gram
 from lineal.passes.gradient import thin
 from lineal.passes.summaries import require_finite
@@ -53,10 +53,8 @@ class Preconditioner:
             self.scales = np.where(ordinary, usual, variances)
         kept = self.live[block] & (self.gram.diagonal() > 0)
         self.gram = self.gram if kept.all() else self.gram[np.ix_(kept, kept)]
-        # How many times too stiff it is in a column whose variance comes from a few extreme rows.
-        self.overstated = max(
-            1.0, float((variances / (problem.usual_squares[:p] + 1e-300)).max()) / 4
-        )
+        # A variance that comes from a few extreme rows says nothing of curvature; see walls.py.
+        self.doubtful = not problem.loss.quadratic and variances > 40 * problem.usual_squares
         shares = problem.totals.average * (1 - problem.totals.average)
         self.shares = shares / shares.sum() if problem.outputs > 1 else np.ones(1)
         self.columns = np.zeros((INVERSE + problem.outputs, p))
@@ -81,7 +79,11 @@ class Preconditioner:
             )
             self.factor, self.factored_ridge = found.factor, ridge
             self.least_eigenvalue = found.least_eigenvalue()
-        outputs = np.column_stack([1 / bends, self.problem.fit_intercept / bends])
+        free = self.problem.fit_intercept / bends
+        # Extreme rows may have no curvature, and then the intercept does not act about the means.
+        columns[DOUBT] = columns[SLACK] * (self.doubtful & held)
+        doubt = self.problem.fit_intercept * (np.square(columns[MEAN]) @ columns[DOUBT])
+        outputs = np.column_stack([1 / bends, free, 10 * free + 4 * doubt])
         solve = cholesky.SOLVE.address(cholesky.solve) if len(self.block) else 0
         self.approximation = Approximation(
             columns, self.block, solve, self.factor, outputs, self.groups

@@ -15,7 +15,7 @@ from lineal.objective import Loss, Penalty
 from lineal.passes.design import Centring, Predictor
 from lineal.passes.gradient import Gradient, HessianRequest
 from lineal.passes.moments import Moments, moments
-from lineal.passes.summaries import Totals, column_spread
+from lineal.passes.summaries import Totals, column_spread, usual_squares
 
 SMALL_COST = 3e6  # a Hessian this cheap is always exact, and a single fit is polished
 MAX_EXACT = 160  # coefficients that the precise route takes with an L1 penalty or bounds
@@ -92,13 +92,7 @@ class Problem:
 
     @cached_property
     def usual_squares(self) -> Floats:
-        """Each coordinate's mean square on ordinary rows, or infinity where that is not known."""
-        centre, spread = self.data.typical
-        squares = np.full((self.outputs, len(centre) + 1), np.inf)
-        # The typical spread of a normal column is 2.3 standard deviations.
-        usual = spread * spread / 5 + (centre - self.centring.centre) ** 2
-        np.copyto(squares[:, :-1], usual, where=spread > 0)
-        return squares.ravel()
+        return usual_squares(self.data, self.centring.centre)
 
     @property
     def is_small(self) -> bool:
@@ -156,7 +150,7 @@ class Problem:
     def select(self, columns: Array, earlier: tuple[Dataset, Array] | None = None) -> "Problem":
         """The problem on a packed copy of some columns; see Dataset.select."""
         data = self.data.select(columns, earlier)
-        return replace(
+        part = replace(
             self,
             data=data,
             column_penalty=self.column_penalty[columns],
@@ -164,6 +158,9 @@ class Problem:
             known_spread=None,
             known_moments=None,
         )
+        if not self.loss.quadratic:
+            part.usual_squares = self.usual_squares[columns]
+        return part
 
     def pinned(self, columns: Array) -> "Problem":
         """The problem with some columns held as near to zero as their bounds allow."""

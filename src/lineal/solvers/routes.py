@@ -48,7 +48,7 @@ def moments_pay(problem: Problem, n_fits: int, smooth: bool) -> bool:
     cost = size.gram_cost + 30 * p * p
     if smooth:
         iterative = min(_matrix_free_cost(problem, n_fits), 1.5 * _newton_cost(problem, n_fits))
-        return bool(cost + min(n_fits, 15) * p**3 / 40 < iterative)
+        return bool(cost + min(n_fits, 10 + n_fits / 2) * p**3 / 40 < iterative)
     return bool(cost < min(14 + 0.5 * n_fits, 250) * size.product_cost + 2e6)
 
 

@@ -16,10 +16,11 @@ from lineal.kernels.compiling import Link, helper, integer, kernel
 from lineal.kernels.dense import centred_columns
 from lineal.kernels.round_trip import DERIVATIVES
 from lineal.kernels.simd import DEPTH, WIDTH, dots
-from lineal.solvers.gram_engine import GUARD, GramEngine, fragility
+from lineal.solvers.gram_engine import GUARD, GramEngine
 from lineal.solvers.problem import Problem, Solutions
 from lineal.solvers.quadratic import JITTER
 from lineal.solvers.settings import PROMISE
+from lineal.solvers.walls import fragility
 
 _CAUTION = GramEngine.caution
 _fragility = helper(fragility)
@@ -62,8 +63,15 @@ def solve(problem: Problem, alphas: Floats, start: Floats, tol: float) -> Soluti
         MINIMISE.address(active_set.minimise),
     )
     problem.data.reads[0] += 1
-    arrays = (*links, design, rows.y, rows.weights, offsets, problem.penalty.table)
-    arrays += (problem.usual_squares,)
+    arrays = (
+        *links,
+        design,
+        rows.y,
+        rows.weights,
+        offsets,
+        problem.penalty.table,
+        problem.usual_squares,
+    )
     if not _follow(*arrays, alphas * problem.totals.weight, start, tol, x, report):
         return None
     return Solutions(x, report[0], report[1].astype(int))
@@ -176,7 +184,7 @@ def _follow(
     weights: Floats,
     offsets: Floats,
     limits: Floats,
-    usual_squares: Floats,
+    squares: Floats,
     alphas: Floats,
     start: Floats,
     tol: float,
@@ -258,8 +266,9 @@ def _follow(
                 gain -= (new - old) * smooth / 2 + alpha * table[0, c] * (abs(new) - abs(old))
                 if count < size and table[0, c] > 0.0:
                     settled &= abs(table[GRADIENT, c] - local[1, c]) < 0.02 * alpha * table[0, c]
-                usual = bend * usual_squares[chosen[c]] + alpha * table[1, c]
-                hidden += (new - old) * (new - old) * _fragility(hessian[c, c], usual)
+                if chosen[c] % width < width - 1:
+                    usual = bend * squares[chosen[c] % width] + alpha * table[1, c]
+                    hidden += (new - old) * (new - old) * _fragility(hessian[c, c], usual)
                 reach += abs(new) * table[ROOT, c]
                 x[chosen[c]] = new
             gain = abs(gain)
