@@ -156,7 +156,7 @@ class RidgeCV(LeastSquares, Searching):
     def _looking_ahead(
         self, fitter: Fitter, routed: Routed
     ) -> Callable[[Floats], tuple[Floats, Floats | None]]:
-        """``_left_out``. Where a round costs more than its alphas, likely ones are tried at once."""
+        """``_left_out``; but on few rows a round costs more than its alphas, so it tries more."""
         known = None
         if self.alphas is None and self._scorer() is None and fitter.data.n_rows < 10_000:
             with suppress(InputError):

@@ -137,7 +137,7 @@ def remove(factor: Floats, slots: Array, size: int, slot: int, work: Floats) -> 
 
 @kernel
 def tridiagonal_norms(lines: Floats, pivots: Floats, multipliers: Floats, out: Floats) -> None:
-    """For T = L D L', with D the pivots, ``out[i]`` becomes ``lines[:, i] @ inv(T) @ lines[:, i]``."""
+    """Add ``lines[:, i] @ inv(T) @ lines[:, i]`` to ``out[i]``, for T = L diag(pivots) L'."""
     solved = np.zeros(len(out))
     for k in range(len(lines)):
         multiplier, inverse = multipliers[k - 1] if k else 0.0, 1.0 / pivots[k]

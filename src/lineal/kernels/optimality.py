@@ -79,7 +79,7 @@ def raise_pressures(
     floors: Floats,
     out: Floats,
 ) -> None:
-    """Raise ``out`` to each column's pressure at a gradient, carried ``onward`` from an earlier one.
+    """Raise ``out`` to each column's pressure at a gradient, carried ``onward`` from ``earlier``.
 
     ``limits`` is the penalty's table, and ``floors`` the pull that is only rounding.
     """

@@ -83,7 +83,7 @@ def _quietest_stretch(centre: Floats, rows: Rows) -> Best[Floats]:
 
 
 def usual_squares(data: Dataset, centre: Floats) -> Floats:
-    """Each column's mean square about ``centre`` but for a few extreme rows; infinite if unknown."""
+    """Each column's mean square about ``centre`` less any extreme rows; infinite if unknown."""
     middle, spread = data.typical
     squares = spread * spread / 5  # The typical spread of a normal column is 2.3 deviations.
     if np.count_nonzero(spread) < len(spread):  # Mostly one value, so it takes more rows to tell.

@@ -238,7 +238,8 @@ class _Model:
         x, _, curvature, _, ridge, _, _ = self.table
         outputs, columns = self.quadratic.places[: len(x)].view(np.int64).T
         usual = usual_curvature(self.engine.problem, bend)[columns] + ridge
-        return float(np.square(x - self.anchor[outputs, columns]) @ fragility(curvature, usual))
+        removed = (x - self.anchor[outputs, columns]) * curvature
+        return float(np.square(removed) @ fragility(curvature, usual))
 
     def point(self) -> Floats:
         point = self.anchor.copy()

@@ -126,7 +126,7 @@ class GramEngine(Engine):
         guard = GUARD if self.on_fine_path and not self.used_sample else _WIDE_GUARD
         gaps = guard * gain
         if self.walls is not None:
-            gaps += self.walls.hidden_gain(proposal - x)
+            gaps += self.walls.hidden_gain(gradient - at.gradient)
         gaps = self.damping.no_evidence(gaps, enough) if self.damped else gaps
         return Step(proposal, gradient, gain, gaps)
 

@@ -148,7 +148,7 @@ def minimise(
     gaps = np.array([search.gap / search.scale for search in searches])
     steps = np.array([max(1, search.steps) for search in searches])
     objectives = np.array([search.value for search in searches])
-    for i in np.flatnonzero(gaps > goal.tol) if together and gaps.max() > goal.tol else ():
+    for i in (gaps > goal.tol).nonzero()[0].tolist() if together else ():
         alone = minimise(engine, alphas[i : i + 1], base[i : i + 1], goal)
         assert alone.gradients is not None and alone.objectives is not None
         trial[i], gaps[i], steps[i] = alone.x[0], alone.gaps[0], steps[i] + alone.steps[0]
@@ -220,7 +220,8 @@ class _Search:
         if not (rise > 100 * self.gain * self.length and 0 < steepness < math.inf):
             return 0.0
         # At 15 from its change of sign, a row's curvature is felt but its loss is not.
-        retreat = 1 - (rise + 15 * self.row_share) / steepness / self.length
+        wall = self.length - rise / steepness
+        retreat = max(wall - 15 * self.row_share / steepness, wall / 3) / self.length
         return retreat if 0 < retreat < 0.9 else 0.0
 
     def expect(self, gain: float, gap: float) -> tuple[float, float, bool]:

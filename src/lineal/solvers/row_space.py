@@ -79,13 +79,13 @@ class RowSpace:
         turn[1:, 1:] = lapack.dorgqr(packed[1:, :-1], scales, lwork=room)[0].T
         return diagonal, beside, turn
 
-    def _by_tridiagonal(self, alphas: Floats) -> list[tuple[Floats, Floats]] | None:
-        """The factors of T + alpha I. The spectrum is needed where it must clear K of rounding."""
+    def _by_tridiagonal(self, alphas: Floats) -> list[tuple[Floats, Floats]]:
+        """The factors of T + alpha I; none where only the spectrum can clear K of rounding."""
         from scipy.linalg.lapack import dpttrf
 
         # On larger matrices these routines would keep Ctrl-C waiting.
         if not 50 < len(self.kernel) < 2500 or alphas.min() < 1e-11 * self.kernel.trace():
-            return None
+            return []
         diagonal, beside, _ = self.tridiagonal
         return [dpttrf(diagonal + alpha, beside)[:2] for alpha in alphas]
 
@@ -98,12 +98,12 @@ class RowSpace:
     def inverses(self, alphas: Floats) -> Iterator[tuple[Floats, Floats]]:
         """For each alpha, inv(K + alpha I) times the columns set aside and y; and its diagonal."""
         given = np.hstack([self.columns, self.y])
-        if (factors := self._by_tridiagonal(alphas)) is None:
+        if not (factors := self._by_tridiagonal(alphas)):
             values, vectors = self.spectrum
             turned, squares = vectors.T @ given, np.square(vectors)
             for shrinkage in 1 / (values + alphas[:, None]):
                 yield vectors @ (turned * shrinkage[:, None]), squares @ shrinkage
-        for factor in factors or ():
+        for factor in factors:
             norms = np.zeros(len(given))
             tridiagonal_norms(self.tridiagonal[2], *factor, norms)
             yield self._solve_tridiagonal(factor, given), norms
@@ -158,9 +158,9 @@ class RowSpace:
             dual = invert(y - self.columns @ aside)
             return dual, aside, alpha * dual
 
+        inverses: list[Any] | None
         if len(alphas) > 8 or "tridiagonal" in vars(self):
-            factors = self._by_tridiagonal(alphas)
-            inverses = factors and [partial(self._solve_tridiagonal, f) for f in factors]
+            inverses = [partial(self._solve_tridiagonal, f) for f in self._by_tridiagonal(alphas)]
         else:
             inverses = self._by_cholesky(alphas)
         if not inverses:

@@ -132,7 +132,7 @@ def _evaluate(
     x: Floats,
     work: Floats,
 ) -> tuple[float, float, Floats]:
-    """The summed loss, its curvature for each output, and its gradient. Leaves the margins in ``work[0]``."""
+    """The summed loss, curvature (for one output) and gradient. Leaves margins in ``work[0]``."""
     outputs, size, n = offsets.shape[1], len(design), len(y)
     for k in range(outputs):
         for i in range(n):
@@ -268,7 +268,8 @@ def _follow(
                     settled &= abs(table[GRADIENT, c] - local[1, c]) < 0.02 * alpha * table[0, c]
                 if chosen[c] % width < width - 1:
                     usual = bend * squares[chosen[c] % width] + alpha * table[1, c]
-                    hidden += (new - old) * (new - old) * _fragility(hessian[c, c], usual)
+                    removed = table[GRADIENT, c] - local[1, c]
+                    hidden += removed * removed * _fragility(hessian[c, c], usual)
                 reach += abs(new) * table[ROOT, c]
                 x[chosen[c]] = new
             gain = abs(gain)

@@ -14,9 +14,8 @@ from lineal.solvers.problem import Problem
 
 
 def fragility(curvature: Any, usual: Any) -> Any:
-    """What a coordinate's squared step adds to the gap. Kernels use this too."""
-    ratio = curvature / (usual + 1e-10 * curvature + 1e-300)
-    return (ratio > 4) * 2 * ratio * curvature
+    """What the square of the slope that a step removes adds to the gap. Kernels use this too."""
+    return (curvature > 4 * usual) * 2 / (usual + 1e-12 * curvature + 1e-300)
 
 
 class Walls(NamedTuple):
@@ -33,8 +32,8 @@ class Walls(NamedTuple):
         coordinates = outputs * (len(usual) + 1) + columns
         return cls(coordinates, found[outputs, columns]) if len(columns) else None
 
-    def hidden_gain(self, steps: Floats) -> Floats:
-        return np.asarray(np.square(steps[:, self.coordinates]) @ self.fragility)
+    def hidden_gain(self, slopes: Floats) -> Floats:
+        return np.asarray(np.square(slopes[:, self.coordinates]) @ self.fragility)
 
 
 def usual_curvature(problem: Problem, bend: float) -> Floats:

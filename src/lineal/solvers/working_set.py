@@ -228,7 +228,7 @@ class WorkingSet:
             return self._solve_chunk(chunk, history, ahead, exact)
 
     def _gradients(self, x: Floats) -> Floats:
-        """The gradient on every column, at points on the packed ones: a row for each output of each."""
+        """The gradient on every column, for each output of some points on the packed ones."""
         problem, part = self.problem, self.part
         pieces = part.data.reduce(partial(_residuals, part, x), part.pass_cost(len(x)))
         residuals = pieces[0] if len(pieces) == 1 else np.hstack(pieces)
