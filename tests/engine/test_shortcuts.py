@@ -145,3 +145,14 @@ def test_a_long_wide_ridge_path_matches_the_normal_equations():
     for coef, alpha in zip(path.coefs, path.alphas, strict=True):
         expected = np.linalg.solve(centred.T @ centred + 70 * alpha * np.eye(150), centred.T @ y)
         np.testing.assert_allclose(coef, expected, atol=1e-7 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize("units", [1.0, 1e-30, 1e30])
+@pytest.mark.parametrize("alpha", [1e-2, 1e-9])
+def test_wide_ridge_from_a_float32_kernel_keeps_its_digits(units, alpha):
+    X, y = make_data(0, 320, 900, correlation=0.99)
+    X[1] = X[0] + 1e-4 * X[2]
+    path = lineal.fit_path(X * units, y, l1_ratio=0.0, alphas=[alpha * units**2])
+    left, values, right = np.linalg.svd(X - X.mean(axis=0), full_matrices=False)
+    expected = (left.T @ (y - y.mean()) * values / (values**2 + 320 * alpha)) @ right
+    np.testing.assert_allclose(path.coefs[0] * units, expected, atol=1e-6 * np.abs(expected).max())

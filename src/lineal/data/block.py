@@ -83,8 +83,11 @@ class Block(ABC):
         """
 
     @abstractmethod
-    def row_gram(self, centre: Floats, weights: Floats) -> Floats:
-        """The rows-by-rows matrix Z W Z', where Z is X - centre and W weighs the columns."""
+    def row_gram(self, centre: Floats, weights: Floats, scale: float | None = None) -> Floats:
+        """The rows-by-rows matrix Z W Z', where Z is X - centre and W weighs the columns.
+
+        A ``scale`` that brings the weighted entries near unit size permits float32 arithmetic.
+        """
 
     @abstractmethod
     def moments(self, weights: Floats, centre: Floats) -> Floats:

@@ -154,14 +154,15 @@ class DenseBlock(Block):
         centre = ordered[len(rows) // 2].astype(np.float64)
         return Typical(centre, np.subtract(ordered[-1 - trim], ordered[trim], dtype=np.float64))
 
-    def row_gram(self, centre: Floats, weights: Floats) -> Floats:
+    def row_gram(self, centre: Floats, weights: Floats, scale: float | None = None) -> Floats:
         array, step = self.to_array(), 256
+        scales = None if scale is None else np.full(self.n_rows, scale)
 
         def add_share(tops: Array) -> Floats:
-            total = GramSum(np.zeros(self.n_rows), 0, step, 0, None)
+            total = GramSum(np.zeros(self.n_rows), 0, step, 0, scales)
             for left in tops:
                 part = slice(left, left + step)
-                piece = DenseBlock.of(np.subtract(array[:, part].T, centre[part, None], order="C"))
+                piece = DenseBlock.of((array[:, part] - centre[part]).T)
                 total.add(piece, np.arange(piece.n_rows), weights[part], np.empty((0, 0)))
             return total.result()
 

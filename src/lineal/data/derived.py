@@ -113,10 +113,10 @@ class DerivedBlock(Block):
         products = np.append(moments, cross[-1])[plan.positions]
         return centred_gram(np.block([[products, cross.T], [cross, weighted @ extra.T]]), centre, 0)
 
-    def row_gram(self, centre: Floats, weights: Floats) -> Floats:
+    def row_gram(self, centre: Floats, weights: Floats, scale: float | None = None) -> Floats:
         out = np.zeros((self.n_rows, self.n_rows))
         for part in np.array_split(np.arange(self.n_columns), 1 + int(self.product_cost / 4e7)):
-            out += self.columns(part).row_gram(centre[part], weights[part])
+            out += self.columns(part).row_gram(centre[part], weights[part], scale)
         return out
 
     def moments(self, weights: Floats, centre: Floats) -> Floats:

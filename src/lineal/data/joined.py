@@ -108,9 +108,9 @@ class JoinedBlock(Block):
         order = np.argsort(np.concatenate([*self.places, np.arange(self.n_columns, size)]))
         return out[first:] if (np.diff(order) > 0).all() else out[order[first:]].take(order, axis=1)
 
-    def row_gram(self, centre: Floats, weights: Floats) -> Floats:
+    def row_gram(self, centre: Floats, weights: Floats, scale: float | None = None) -> Floats:
         left, right = zip(self.split(centre), self.split(weights), strict=True)
-        return self.dense.row_gram(*left) + self.sparse.row_gram(*right)
+        return self.dense.row_gram(*left, scale) + self.sparse.row_gram(*right)
 
     def moments(self, weights: Floats, centre: Floats) -> Floats:
         left, right = self.split(centre)

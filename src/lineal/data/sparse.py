@@ -193,7 +193,7 @@ class SparseBlock(Block):
         out[p - first :, p:] = corner
         return centred_gram(out, centre, first)  # Columns far from zero are stored dense.
 
-    def row_gram(self, centre: Floats, weights: Floats) -> Floats:
+    def row_gram(self, centre: Floats, weights: Floats, scale: float | None = None) -> Floats:
         by_column, n = self.to_csc(), self.n_rows
         flipped = SparseBlock.of(by_column.indptr, by_column.indices, by_column.data, n)
         extra = np.array([centre, np.ones(self.n_columns)])

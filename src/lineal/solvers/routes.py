@@ -24,6 +24,7 @@ from lineal.solvers.separation import separating_direction
 from lineal.solvers.working_set import TooManyColumns, WorkingSet
 
 MAX_STREAMED_GRAM = 5000  # coordinates; each partition of a file or cluster returns this squared
+_SMALL_TABLE = 3e5  # entries
 _POLISHED = 1e-14  # one more exact Newton step from this gap lands on rounding error
 
 
@@ -121,7 +122,8 @@ def _by_compiled_newton(
 ) -> Outcome | None:
     if alphas[0] == 0 or goal.max_iter is not None or not small.suits(problem, len(alphas)):
         return None
-    found = small.solve(problem, alphas, problem.origin() if start is None else start, goal.tol)
+    first = problem.origin() if start is None else start
+    found = small.solve(problem, alphas, first, goal.tol, polish=len(alphas) == 1)
     return None if found is None else Outcome(found, "compiled newton")
 
 
@@ -146,6 +148,8 @@ def by_moments(
 
 
 def by_row_space(problem: Problem, alphas: Floats, norm: Floats) -> Outcome:
+    if (solutions := RowSpace.solve_roughly(problem, alphas)) is not None:
+        return Outcome(solutions, "row space")
     space = RowSpace.of_ridge(problem) if alphas[0] else RowSpace(problem, norm)
     solutions, rank = space.solve(alphas)
     return Outcome(solutions, "row space", None if alphas[0] else rank)
@@ -293,7 +297,8 @@ def _finish_working_set(problem: Problem, outcome: Outcome, alphas: Floats, goal
     part = problem.select(solutions.columns)
     if alphas[0] == 0:
         return _finish(part, outcome, alphas, goal)
-    if not part.is_small or solutions.gaps[0] > goal.tol:
+    is_small = part.is_small and problem.data.n_rows * problem.data.n_columns < _SMALL_TABLE
+    if not is_small or solutions.gaps[0] > goal.tol:
         return outcome
     better = minimise(GramEngine(part, exact=True), alphas, solutions.x, Goal(_POLISHED))
     return outcome._replace(solutions=solutions._replace(x=better.x, gaps=better.gaps))

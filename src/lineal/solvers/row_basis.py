@@ -17,6 +17,8 @@ from lineal.objective import Penalty
 from lineal.passes.design import Centring
 from lineal.solvers.problem import Problem
 
+_MOST_IN_DOUBLE = 400  # rows
+
 
 class RowBasis:
     @classmethod
@@ -26,8 +28,11 @@ class RowBasis:
         n, p = data.n_rows, data.n_columns
         if not (data.in_memory and data.is_dense and p > 2 * n and alphas[0] > 0):
             return None
-        passes_saved = 50 * (1 - n / p) * (len(alphas) * problem.outputs) ** 0.6
-        if cls not in problem.memo and n / 24 + n * n / (25 * p) < passes_saved:
+        # Out of cache, a pass reads such long rows twice.
+        passes_saved = (
+            (120 if n * p > 4e6 else 50) * (1 - n / p) * (len(alphas) * problem.outputs) ** 0.6
+        )
+        if cls not in problem.memo and n / 40 + n * n / (30 * p) < passes_saved:
             plain = penalty.l2.all() and not penalty.restricted
             try:
                 problem.memo[cls] = cls(problem) if plain else None
@@ -39,8 +44,11 @@ class RowBasis:
         assert problem.data.resident is not None
         self.rows, self.centring = problem.data.resident, problem.centring
         self.inverse_norm, n = 1 / problem.column_penalty.l2, problem.data.n_rows
-        kernel = self.rows.block.row_gram(self.centring.centre, self.inverse_norm)
-        kernel.flat[:: n + 1] *= 1 + 1e-12  # Rows may repeat.
+        scale, size = None, float(np.mean(problem.data.typical.spread**2 * self.inverse_norm))
+        if n > _MOST_IN_DOUBLE and 0 < size < np.inf:
+            scale = size**-0.5
+        kernel = self.rows.block.row_gram(self.centring.centre, self.inverse_norm, scale)
+        kernel.flat[:: n + 1] *= 1 + (1e-12 if scale is None else 2e-6)  # Rows may repeat.
         self.columns = interruptibly(np.linalg.cholesky, kernel)
         if not np.isfinite(self.columns.diagonal()).all():
             raise np.linalg.LinAlgError

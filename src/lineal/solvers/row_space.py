@@ -21,6 +21,7 @@ from lineal.solvers.problem import IllConditioned, Problem, Solutions
 
 # From targets, as columns, to the dual vectors, the fit set aside, and the residuals they imply.
 _System = Callable[[Floats], tuple[Floats, ...]]
+_SETTLED = 1e-18  # a gap that leaves about nine digits in the coefficients
 
 
 class RowSpace:
@@ -32,7 +33,19 @@ class RowSpace:
         space: RowSpace = problem.memo[cls]
         return space
 
-    def __init__(self, problem: Problem, norm: Floats) -> None:
+    @classmethod
+    def solve_roughly(cls, problem: Problem, alphas: Floats) -> Solutions | None:
+        """Ridge from K in float32, at half the cost; None unless refinement makes up for it."""
+        large = problem.data.is_dense and problem.data.n_rows > 300
+        if cls in problem.memo or not (large and alphas[0] > 0 and len(alphas) == 1):
+            return None
+        space = cls(problem, problem.column_penalty.l2, single=True)
+        if (systems := space._by_factors(alphas)) is None:
+            return None
+        solutions = space._refine(systems[0], alphas, _SETTLED)
+        return solutions if solutions.gaps[0] < 1e3 * _SETTLED else None
+
+    def __init__(self, problem: Problem, norm: Floats, single: bool = False) -> None:
         """``norm`` weighs each squared slope: the L2 penalty, or the norm to be least."""
         assert problem.data.resident is not None
         # A copy, so that the problem's memo of this object makes no cycle to keep K alive.
@@ -49,7 +62,9 @@ class RowSpace:
         if aside.sum() >= len(counted):
             raise IllConditioned
         self.inverse_norm = np.divide(1.0, norm, out=np.zeros(len(norm)), where=live & ~aside)
-        kernel = rows.block.row_gram(centre, self.inverse_norm)
+        kernel = rows.block.row_gram(
+            centre, self.inverse_norm, usual**-0.5 if single and 0 < usual < np.inf else None
+        )
         kernel = kernel if len(counted) == len(kernel) else kernel[np.ix_(counted, counted)]
         self.kernel = kernel * self.roots * self.roots[:, None]
         self.aside = np.flatnonzero(aside)
@@ -117,12 +132,15 @@ class RowSpace:
 
     def solve(self, alphas: Floats) -> tuple[Solutions, int]:
         """A row of x for each alpha, holding every target; and the rank, if alpha is 0."""
-        problem, count = self.problem, self.y.shape[1]
         systems, rank = self._by_factors(alphas) or self._by_spectrum(alphas)
+        return self._refine(systems, alphas, 1e-12), rank - self.problem.fit_intercept
+
+    def _refine(self, systems: list[_System], alphas: Floats, enough: float) -> Solutions:
+        problem, count = self.problem, self.y.shape[1]
         y, each_alpha = np.tile(self.y.T, (len(alphas), 1)), alphas.repeat(count)
         x, misfit = np.zeros((len(y), problem.size)), y
         explained = np.zeros(misfit.shape)  # what the residuals should be, by the dual solution
-        for _ in range(3):  # K has squared the condition number, so refine on the rows.
+        for _ in range(4):  # K has squared the condition number, so refine on the rows.
             parts = zip(systems, np.split(misfit, len(alphas)), strict=True)
             solved = [system(part.T) for system, part in parts]
             duals, aside, residual = (np.hstack(part).T for part in zip(*solved, strict=True))
@@ -137,10 +155,10 @@ class RowSpace:
                 / 2
                 / np.maximum(objectives, 1e-14 * (y * y).sum(axis=1) + 1e-300)
             )
-            if gaps.max() < 1e-12:
+            if gaps.max() < enough:
                 break
         x, gaps = x.reshape(len(alphas), -1), gaps.reshape(len(alphas), -1).max(axis=1)
-        return Solutions(x, gaps, np.ones(len(alphas), int)), rank - problem.fit_intercept
+        return Solutions(x, gaps, np.ones(len(alphas), int))
 
     def _coefficients(self, duals: Floats, aside: Floats) -> Floats:
         on_all_rows = np.zeros((len(duals), self.rows.block.n_rows))

@@ -33,18 +33,25 @@ _CURVATURE = Link(_TWO, _INPUT, _TWO, _TWO)
 _derivatives, _curvature, _minimise = DERIVATIVES.call, _CURVATURE.call, MINIMISE.call
 
 
-def suits(problem: Problem, n_alphas: int) -> bool:
+def suits(problem: Problem, n_alphas: int, in_use: int | None = None) -> bool:
+    """``in_use`` is about how many coefficients will be, if that is known."""
     n, p, outputs = problem.data.n_rows, problem.data.n_columns, problem.outputs
     if problem.loss.quadratic or not problem.data.in_memory:
         return False
-    face = problem.size
+    face = min(problem.size, in_use or problem.size)
     if face > 100 and problem.column_penalty.l1.all():
         face = min(face, n * (4 if problem.column_penalty.l2.any() else 1))
     effort = n * ((p + 12) * (2 + outputs) + face * face / 60)
+    if in_use:  # The general route would pay its overhead again for each working set.
+        most = 1.2e6 if n_alphas > 1 else 4e6 / outputs**2
+        return effort < (most if problem.data.is_dense else 4e5)
     return effort < (1.6e6 if n_alphas > 1 else 7e5) and face < 500
 
 
-def solve(problem: Problem, alphas: Floats, start: Floats, tol: float) -> Solutions | None:
+def solve(
+    problem: Problem, alphas: Floats, known: Floats, tol: float, polish: bool
+) -> Solutions | None:
+    """``known`` has a start; or the solutions at the first alphas, which are then left out."""
     rows = problem.data.resident
     assert rows is not None
     block = (
@@ -56,7 +63,8 @@ def solve(problem: Problem, alphas: Floats, start: Floats, tol: float) -> Soluti
     if rows.offset is not None:
         offsets += rows.offset.T
     x, report = np.empty((len(alphas), problem.size)), np.empty((2, len(alphas)))
-    loss = type(problem.loss)
+    first = len(known) if known.ndim == 2 else 0
+    x[: max(1, first)], loss = known, type(problem.loss)
     links = (
         DERIVATIVES.address(loss.derivatives),
         _CURVATURE.address(loss.second_derivatives),
@@ -72,9 +80,9 @@ def solve(problem: Problem, alphas: Floats, start: Floats, tol: float) -> Soluti
         problem.penalty.table,
         problem.usual_squares,
     )
-    if not _follow(*arrays, alphas * problem.totals.weight, start, tol, x, report):
+    if not _follow(*arrays, alphas * problem.totals.weight, first, tol, polish, x, report):
         return None
-    return Solutions(x, report[0], report[1].astype(int))
+    return Solutions(x[first:], report[0, first:], report[1, first:].astype(int))
 
 
 @helper
@@ -186,13 +194,14 @@ def _follow(
     limits: Floats,
     squares: Floats,
     alphas: Floats,
-    start: Floats,
+    first: int,
     tol: float,
+    polish: bool,
     out: Floats,
     report: Floats,
 ) -> bool:
     """Fill in each alpha's solution, and its gap and steps. The alphas are for the summed loss."""
-    size, width = len(start), len(design)
+    size, width = out.shape[1], len(design)
     margins = np.empty((2, offsets.shape[1], len(y)))
     base, inside = np.empty(size), np.zeros(size, np.int64)
     chosen, listed = np.empty(size, np.int64), np.empty(size, np.int64)
@@ -202,20 +211,20 @@ def _follow(
     )
     hessian = table = factor = work = local = small
     slots, state, count, age, born = chosen, np.zeros(3), 0, 0.0, 0.0
-    for point in range(len(alphas)):
+    for point in range(first, len(alphas)):
         alpha, x, ahead = alphas[point], out[point], 0.0
         if point > 1:
             ahead = np.log(alphas[point - 1] / alpha) / np.log(
                 alphas[point - 2] / alphas[point - 1]
             )
         for j in range(size):
-            x[j] = last = out[point - 1, j] if point else start[j]
+            x[j] = last = out[point - 1 if point else 0, j]
             if 0.0 < ahead < 2.0 and last != 0.0:
                 guess = last + ahead * (last - out[point - 2, j])
                 x[j] = (
                     guess if guess * last > 0.0 and limits[2, j] <= guess <= limits[3, j] else last
                 )
-        best, gain, stale = np.inf, np.inf, point == 0 or alpha < born / 1.5
+        best, gain, stale = np.inf, np.inf, point == first or alpha < born / 1.5
         for step in range(_MAX_STEPS + 1):
             value, bend, gradient = _evaluate(derivatives, design, y, weights, offsets, x, margins)
             for j in range(size):
@@ -277,14 +286,14 @@ def _follow(
             gap = GUARD * share * (_CAUTION if rate > 0.3 and share > 1e-20 else 1.0)
             gap += hidden / value
             left = share * (share if age == 0.0 else max(rate, share))
-            settled &= len(alphas) > 1 or left < _POLISHED
+            settled &= not polish or left < _POLISHED
             if (gap <= tol and settled) or (share < 1e-15 and rate > 0.5 and gap <= PROMISE):
                 report[0, point], report[1, point] = gap, step + 1
                 break
             stale = (
                 share > 3e-5 * (1 + price) ** 2
                 or rate > min(0.1, 0.003 * (1 + price))
-                or (len(alphas) == 1 and share > 1e-13)
+                or (polish and share > 1e-13)
             )
         for c in range(count):  # Each slope's own penalty must hold it, whatever the others do.
             root = table[ROOT, c]

@@ -66,7 +66,7 @@ def rotated(problem: Problem, directions: Floats, l2: Floats | None = None) -> P
     if data.resident is not None and isinstance(data.resident.block, DenseBlock):
         data.size = Size.of(data.resident)
     zero = np.zeros(count)
-    penalty = Penalty(np.array([zero, zero if l2 is None else l2, zero - np.inf, zero + np.inf]))
+    penalty = Penalty.ridge(zero if l2 is None else l2)
     return Problem(
         data, problem.loss, problem.totals, penalty, Centring(zero), problem.fit_intercept
     )

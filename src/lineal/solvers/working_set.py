@@ -17,6 +17,7 @@ from lineal.data.round_trip import back_only
 from lineal.kernels.optimality import count_good, raise_pressures
 from lineal.passes.design import Centring
 from lineal.passes.summaries import require_finite
+from lineal.solvers import small
 from lineal.solvers.column_engine import ColumnEngine, SweepsCrawl
 from lineal.solvers.following import Point, follow
 from lineal.solvers.gram_engine import GramEngine
@@ -28,6 +29,7 @@ from lineal.solvers.quadratic import MAX_GRAM
 _LOOK_AHEAD = 8
 _STRIDE = 0.6  # alpha falls by no more than this between checks, so that predictions hold
 _LEAP = 0.4  # between rough stops, whose solutions nobody asked for
+_ROUGH = 1e-2
 _MARGIN = 0.96  # a column joins when its predicted pull reaches this share of its penalty
 
 
@@ -120,16 +122,19 @@ class WorkingSet:
         schedule, wanted = _with_waypoints(history[0].alpha, alphas, self.leap)
         answers: list[Solutions] = []
         ahead: list[_Known] = []  # solved on too few columns; good starts and good predictors
-        done, stuck = 0, False
+        done, failures = 0, 0
         while done < len(schedule):
             chunk = schedule[done : done + self.look_ahead]
             chunk = chunk[chunk >= self.stride * chunk[0] * 1.01]
-            self._choose(chunk, history, ahead, stuck)
-            found = self._solve_chunk(chunk, history, ahead, wanted[done])
+            # With candidates left out, the check is all but sure to fail, so a rough fit will do.
+            crowded = self._choose(chunk, history, ahead, failures)
+            rough = len(chunk) == 1 and (crowded or not wanted[done])
+            found = self._solve_chunk(chunk, history, ahead, rough)
             gradients, good = self._gradients(found.x), 1
             if wanted[done] or len(chunk) > 1:
                 packed = self.position >= 0
                 good = count_good(gradients, chunk, self.penalty.table, self.floors, packed)
+                good = 0 if rough and not found.gaps[0] <= self.goal.tol else good
             if len(asked := wanted[done : done + good].nonzero()[0]):
                 answers.append(
                     Solutions(found.x[asked], found.gaps[asked], found.steps[asked], self.columns)
@@ -142,7 +147,7 @@ class WorkingSet:
                 for i in range(max(0, good - 2), len(chunk))
             ]
             history, ahead = [*history, *known[: min(good, 2)]][-2:], known[min(good, 2) :]
-            done, stuck = done + good, good == 0
+            done, failures = done + good, 0 if good else failures + 1
         return _gather(answers, problem.outputs)
 
     def _x(self, known: _Known) -> Floats:
@@ -160,9 +165,12 @@ class WorkingSet:
         return Point(known.alpha, self._x(known), gradient.ravel(), known.objective)
 
     def _choose(
-        self, chunk: Floats, history: list[_Known], ahead: list[_Known], stuck: bool
-    ) -> None:
-        """Pack the columns that are in use, and those likeliest to be needed by the chunk's end."""
+        self, chunk: Floats, history: list[_Known], ahead: list[_Known], failures: int
+    ) -> bool:
+        """Pack the columns that are in use, and those likeliest to be needed by the chunk's end.
+
+        Returns whether many likely ones had to be left out.
+        """
         trail, pressure = [*history, *ahead], np.zeros(len(self.position))
         before, last, onward = trail[-2:][0], trail[-1], 0.0
         if before.alpha > last.alpha > chunk[-1]:
@@ -177,17 +185,21 @@ class WorkingSet:
             keep[known.support()] = True
         active = np.count_nonzero(keep)
         # Dropping columns costs a copy of the Gram matrix, and after a failed check could cycle.
-        if stuck or len(self.columns) < 1.5 * active + 100:
+        stuck = failures > (0 if self.problem.loss.quadratic or len(chunk) > 1 else 5)
+        if stuck or len(self.columns) < 1.5 * active + (30 if failures else 100):
             keep[self.columns] = True
         likely = (pressure > _MARGIN).nonzero()[0]
         likely = likely[~keep[likely]]
-        if len(likely) > (room := self.least_room + active):
+        room = self.least_room + active
+        crowded = len(likely) > 1.5 * room
+        if len(likely) > room:
             likely = likely[pressure[likely].argpartition(-room)[-room:]]
         keep[likely] = True
         kept = keep[self.columns]
         keep[self.columns] = False
         if len(new := keep.nonzero()[0]) or np.count_nonzero(kept) < len(kept):
             self._pack(kept, new)
+        return bool(crowded)
 
     def _pack(self, kept: Array, new: Array) -> None:
         earlier = (self.part.data, kept) if len(kept) else None
@@ -199,9 +211,12 @@ class WorkingSet:
         self.part, self.engine = self.problem.select(self.columns, earlier), None
 
     def _solve_chunk(
-        self, chunk: Floats, history: list[_Known], ahead: list[_Known], exact: bool
+        self, chunk: Floats, history: list[_Known], ahead: list[_Known], rough: bool
     ) -> Solutions:
         part, columns = self.part, self.columns
+        goal = self.goal._replace(tol=_ROUGH) if rough else self.goal
+        if (found := self._solve_compiled(chunk, history, ahead, goal)) is not None:
+            return found
         patience = _patience(part, len(chunk))
         use_gram = (
             (self.sweeps_crawl and patience < np.inf)
@@ -220,12 +235,27 @@ class WorkingSet:
             self.engine = GramEngine(part) if use_gram else ColumnEngine(part, patience)
         self.name = f"working set, {self.engine.name}"
         guesses = np.array([*map(self._x, ahead)]) if ahead else None
-        goal = self.goal if exact or len(chunk) > 1 else self.goal._replace(tol=1e-2)
         try:
             return follow(self.engine, chunk, [*map(self._point, history)], goal, guesses)
         except SweepsCrawl:
             self.sweeps_crawl, self.engine = True, None
-            return self._solve_chunk(chunk, history, ahead, exact)
+            return self._solve_chunk(chunk, history, ahead, rough)
+
+    def _solve_compiled(
+        self, chunk: Floats, history: list[_Known], ahead: list[_Known], goal: Goal
+    ) -> Solutions | None:
+        last = (ahead or history[-1:])[0]
+        in_use = 30 + 3 * int(np.count_nonzero(last.x)) // 2
+        if not (
+            chunk[-1] > 0 and goal.max_iter is None and small.suits(self.part, len(chunk), in_use)
+        ):
+            return None
+        known, alphas = self._x(last), chunk
+        if len(chunk) > 1 and history[0].alpha > history[-1].alpha > chunk[0]:
+            known = np.array([*map(self._x, history)])
+            alphas = np.concatenate([[point.alpha for point in history], chunk])
+        self.name, self.engine = "working set, compiled newton", None
+        return small.solve(self.part, alphas, known, goal.tol, polish=False)
 
     def _gradients(self, x: Floats) -> Floats:
         """The gradient on every column, for each output of some points on the packed ones."""
