@@ -7,7 +7,7 @@ from scipy.optimize import nnls
 
 import lineal
 from lineal.data import Dataset
-from lineal.solvers import Fitter, Settings, routes
+from lineal.solvers import Fitter, Settings, costs, routes
 from lineal.solvers import working_set as driver
 from tests.engine.oracle import FAMILIES, excess_bound, make_data, objective, optimum
 
@@ -26,12 +26,12 @@ def route(request, monkeypatch):
     """Steer small problems down the routes that only large ones take."""
     if request.param != "default":
         monkeypatch.setattr(routes.small, "suits", lambda *_: False)
-        monkeypatch.setattr(routes, "moments_pay", lambda *_, **__: False)
-        monkeypatch.setattr(routes, "_working_set_pays", lambda *_: True)
+        monkeypatch.setattr(costs, "moments_pay", lambda *_, **__: False)
+        monkeypatch.setattr(costs, "working_set_pays", lambda *_: True)
     if request.param == "coordinate descent":
         monkeypatch.setattr(driver, "_patience", lambda *_: np.inf)
     if request.param == "matrix-free":
-        monkeypatch.setattr(routes, "_hessian_pays", lambda *_: False)
+        monkeypatch.setattr(costs, "hessian_pays", lambda *_: False)
     return request.param
 
 

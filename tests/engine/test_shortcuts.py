@@ -39,7 +39,7 @@ def test_scouts_cope_with_unevenly_spaced_alphas():
 
 @pytest.mark.parametrize("family", ["gaussian", *CLASSES])
 def test_every_level_of_several_categories_costs_few_passes(family, monkeypatch):
-    monkeypatch.setattr("lineal.solvers.routes.moments_pay", lambda *_, **__: False)
+    monkeypatch.setattr("lineal.solvers.costs.moments_pay", lambda *_, **__: False)
     random, n = np.random.default_rng(0), 8000
     numbers, y = make_data(0, n, 6, family, correlation=0.9)
     levels = [np.eye(count)[random.integers(count, size=n)] for count in (3, 40, 400)]
@@ -47,8 +47,8 @@ def test_every_level_of_several_categories_costs_few_passes(family, monkeypatch)
     coded = lineal.arrays.CodedMatrix(
         numbers, np.column_stack([part.argmax(axis=1) for part in levels]), (3, 40, 400)
     )
-    monkeypatch.setattr("lineal.solvers.routes._hessian_pays", lambda *_: False)
-    monkeypatch.setattr("lineal.solvers.routes._gram_pays_after", lambda *_: np.inf)
+    monkeypatch.setattr("lineal.solvers.costs.hessian_pays", lambda *_: False)
+    monkeypatch.setattr("lineal.solvers.costs.gram_pays_after", lambda *_: np.inf)
     path = lineal.fit_path(coded, y, family, 0.0, [1 / n])
     assert path.engine == "matrix-free" and path.passes < 30
     assert worst_excess(X, y, path, family, 0.0, [0]) < 1e-7

@@ -17,6 +17,7 @@ MOVED, MOVES, TABLE_ROWS = range(12, 15)
 # Entries of `state`: slots in use, the alpha inside the factor, rounds lost to its being stale.
 SIZE, FACTOR_ALPHA, WASTED = range(3)
 
+JITTER, SINGLE_JITTER = 2e-13, 2e-6  # for a matrix summed in float64, and in float32
 _ROUNDING = 2e-15
 _LONG = 1e9  # multiplications, after which a solve pauses so that Ctrl-C is heard
 

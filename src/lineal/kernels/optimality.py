@@ -1,9 +1,25 @@
-"""Tests of optimality: the penalty's share of a duality gap, and violations by zero columns."""
+"""Tests of optimality: margins of safety, the duality gap, and violations by zero columns."""
+
+from typing import Any
 
 import numpy as np
 
 from lineal.arrays import Array, Floats
 from lineal.kernels.compiling import helper, kernel
+
+PROMISE = 1e-7  # every fit is this close to the optimal objective, relatively, or says why not
+# The gain expected by a Hessian that is c times too stiff is at most c times too small. Stale
+# Hessians are renewed long before they are this wrong, and a sample of 1 row in c cannot be.
+# Along a fine path, a full Hessian is always from a nearby point, so less will do.
+GUARD, WIDE_GUARD = 4.0, 10.0
+# Newton's gain falls fast near an optimum. A slow fall means that the curvature is fading, as it
+# does while one extreme row is being fitted, and that more may lie beyond.
+CAUTION = 1e3
+
+
+def fragility(curvature: Any, usual: Any) -> Any:
+    """What the square of the slope that a step removes adds to the gap; see solvers/walls.py."""
+    return (curvature > 4 * usual) * 2 / (usual + 1e-12 * curvature + 1e-300)
 
 
 @helper

@@ -37,6 +37,8 @@ def _sums(classes: int, trusted: bool, rows: Rows) -> Totals:
             raise InputError(f"y is smaller than {SMALLEST:g} throughout; rescale it")
     elif y.ndim != 1:
         raise InputError(f"y must be one class for each row, but its shape is {y.shape}")
+    elif classes == 2 and trusted and weight is None:
+        sums = np.array([n - (ones := y.sum()), ones])
     else:
         codes = (y if trusted else np.minimum(np.abs(y), classes)).astype(np.intp)
         sums = np.asarray(np.bincount(codes, weight, classes), np.float64)

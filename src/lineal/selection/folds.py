@@ -18,7 +18,7 @@ from lineal.errors import InputError
 from lineal.passes.design import Centring, Predictor
 from lineal.passes.gradient import LossByFold
 from lineal.passes.moments import Moments, moments_by_fold
-from lineal.solvers import Fitter, Path, Settings, routes
+from lineal.solvers import Fitter, Path, Settings, costs
 
 Split = tuple[Array, Array]  # which folds train, and which are held out
 
@@ -42,7 +42,7 @@ class Folds:
             smooth = settings.l1_ratio == 0  # Then wide rows have a smaller system of their own.
             if (
                 room
-                and routes.moments_pay(plain, n_fits, smooth)
+                and costs.moments_pay(plain, n_fits, smooth)
                 and (
                     data.resident is None
                     or plain.size < max(400, (1 if smooth else 1.5) * data.n_rows)

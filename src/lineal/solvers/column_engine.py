@@ -13,9 +13,10 @@ from lineal.data.block import read_only
 from lineal.data.rows import THREADED_COST
 from lineal.data.threads import checkpoint, run_each
 from lineal.kernels import coordinates
+from lineal.kernels.optimality import fragility
 from lineal.solvers.newton import Damping, Engine, Step
 from lineal.solvers.problem import Evaluation, Problem
-from lineal.solvers.walls import fragility, usual_curvature
+from lineal.solvers.walls import usual_curvature
 
 _GUARD = 4.0  # The Hessian is exact; this allows for the inner solve stopping early.
 _FORCING = 1e-3  # far from the optimum, a step may leave this share of its gain

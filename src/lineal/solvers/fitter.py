@@ -15,17 +15,18 @@ from lineal.data import Dataset
 from lineal.data.caching import cached_property
 from lineal.data.threads import quiet_blas
 from lineal.errors import ConvergenceWarning, InputError
+from lineal.kernels.optimality import PROMISE
 from lineal.passes.design import Centring
 from lineal.passes.moments import Moments
 from lineal.passes.summaries import Totals, require_sane_scale, totals
-from lineal.solvers import routes, shortfalls
+from lineal.solvers import costs, routes, shortfalls
 from lineal.solvers.least_squares import MomentSolver
 from lineal.solvers.model import LinearModel, Path
 from lineal.solvers.newton import Goal
 from lineal.solvers.null_model import fit_free_columns, largest_alpha
 from lineal.solvers.problem import MAX_EXACT, IllConditioned, Problem
 from lineal.solvers.routes import Outcome
-from lineal.solvers.settings import PROMISE, Settings
+from lineal.solvers.settings import Settings
 
 Start = tuple[Floats, Any]  # coefficients and intercepts, in the data's units
 
@@ -76,7 +77,7 @@ class Fitter:
             known_moments=self.moments,
         )
         if settings.standardize:
-            if settings.loss.quadratic and routes.moments_pay(problem, 1, smooth=False):
+            if settings.loss.quadratic and costs.moments_pay(problem, 1, smooth=False):
                 _ = problem.moments
             means, variances = problem.spread
             if not settings.fit_intercept:  # Standardising still centres the columns.
@@ -110,7 +111,7 @@ class Fitter:
         problem, penalty = self.problem, self.problem.column_penalty
         with self._quiet(), np.errstate(all="ignore"):
             if penalty.has_l1:
-                if problem.loss.quadratic and routes.moments_pay(problem, count, smooth=False):
+                if problem.loss.quadratic and costs.moments_pay(problem, count, smooth=False):
                     _ = problem.moments
                 top = max(fitter._largest_alpha() for fitter in self.each_target())
                 ratio = ratio or (1e-3 if problem.totals.rows > self.data.n_columns else 1e-2)
@@ -158,11 +159,11 @@ class Fitter:
         """Several targets share one pass and one factor, unless the columns need more care."""
         problem, count = self.problem, self.n_targets
         smooth = problem.penalty.is_smooth(alphas[0])
-        if smooth and routes.row_space_pays(problem, alphas):
+        if smooth and costs.row_space_pays(problem, alphas):
             with suppress(IllConditioned):
                 outcome = routes.by_row_space(problem, alphas, self.norm)
                 return replace(self._as_path(alphas, outcome), has_outputs=True)
-        elif routes.moments_pay(problem, 3 * len(alphas) * count, smooth):
+        elif costs.moments_pay(problem, 3 * len(alphas) * count, smooth):
             solve = partial(
                 routes.by_moments, problem, MomentSolver(problem), alphas, None, self.goal
             )
@@ -230,7 +231,7 @@ class Fitter:
         if may_separate and (outcome := unchecked()).separating is not None:
             return self._as_path(alphas, outcome)
         precise = Precise(problem, self.norm)
-        if found := routes.gram_fits(problem) and precise.solve(alphas, self.goal):
+        if found := costs.gram_fits(problem) and precise.solve(alphas, self.goal):
             outcome, models, blurred = found
             path = self._as_path(alphas, outcome, models)
             doubt = shortfalls.BLURRED_RANK if blurred else None

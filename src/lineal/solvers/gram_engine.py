@@ -3,23 +3,18 @@
 import numpy as np
 
 from lineal.arrays import Floats
+from lineal.kernels.active_set import JITTER, SINGLE_JITTER
+from lineal.kernels.optimality import CAUTION, GUARD, WIDE_GUARD
 from lineal.passes.gradient import HessianRequest
 from lineal.solvers.newton import Damping, Engine, Step
 from lineal.solvers.problem import SMALL_COST, Evaluation, IllConditioned, Problem
-from lineal.solvers.quadratic import JITTER, SINGLE_JITTER, Quadratic
+from lineal.solvers.quadratic import Quadratic
 from lineal.solvers.walls import Walls
-
-# The gain expected by a Hessian that is c times too stiff is at most c times too small. Stale
-# Hessians are renewed long before they are this wrong, and a sample of 1 row in c cannot be.
-# Along a fine path, a full Hessian is always from a nearby point, so less will do.
-GUARD, _WIDE_GUARD = 4.0, 10.0
 
 
 class GramEngine(Engine):
     name = "newton"
-    # Newton's gain falls fast near an optimum. A slow fall means that the curvature is fading, as
-    # it does while one extreme row is being fitted, and that more may lie beyond.
-    caution = 1e3
+    caution = CAUTION
 
     def __init__(self, problem: Problem, exact: bool = False) -> None:
         super().__init__(problem)
@@ -33,7 +28,7 @@ class GramEngine(Engine):
         large = problem.hessian_cost > SMALL_COST and n > 10 * size
         self.single = large and dense
         # Rows in a sampled Hessian. Its error falls as sqrt(size / rows).
-        self.sample = max(60.0 * size, n / 10) if large and dense else np.inf
+        self.sample = max(60.0 * size, min(n / 10, 5000 * size)) if large and dense else np.inf
         if problem.loss.quadratic:  # One Hessian serves throughout, so it is worth more rows.
             self.sample *= 8
         self.quadratic: Quadratic | None = None
@@ -123,7 +118,7 @@ class GramEngine(Engine):
         if self.broken or (self.age == 0 and not self._resolves_face()):
             self.stale = True
             return Step(x.copy(), at.gradient, *np.full((2, len(x)), np.inf))
-        guard = GUARD if self.on_fine_path and not self.used_sample else _WIDE_GUARD
+        guard = GUARD if self.on_fine_path and not self.used_sample else WIDE_GUARD
         gaps = guard * gain
         if self.walls is not None:
             gaps += self.walls.hidden_gain(gradient - at.gradient)

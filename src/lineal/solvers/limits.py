@@ -8,7 +8,7 @@ from lineal.data import Polynomial
 from lineal.data.chunked import as_arrays
 from lineal.data.lazy import LazyRows
 from lineal.errors import InputError
-from lineal.solvers.routes import MAX_STREAMED_GRAM
+from lineal.solvers.costs import MAX_STREAMED_GRAM
 from lineal.solvers.settings import Settings
 
 

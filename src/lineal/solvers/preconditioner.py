@@ -11,12 +11,13 @@ import numpy as np
 from lineal.arrays import Array, Floats
 from lineal.data import Rows
 from lineal.kernels import cholesky
+from lineal.kernels.active_set import SINGLE_JITTER
 from lineal.kernels.quasi_newton import DOUBT, INVERSE, MEAN, RIDGE, SLACK, Approximation
 from lineal.passes.design import design_gram
 from lineal.passes.gradient import thin
 from lineal.passes.summaries import require_finite
 from lineal.solvers.problem import Problem
-from lineal.solvers.quadratic import SINGLE_JITTER, Quadratic
+from lineal.solvers.quadratic import Quadratic
 
 _MOST_BESIDE_SPARSE = 300  # dense columns
 

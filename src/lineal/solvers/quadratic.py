@@ -5,12 +5,11 @@ import numpy as np
 from lineal.arrays import Array, Floats
 from lineal.data.threads import checkpoint
 from lineal.kernels import active_set, cholesky
-from lineal.kernels.active_set import FACTOR_ALPHA, MINIMISE, ROOT, SIZE, TABLE_ROWS
+from lineal.kernels.active_set import FACTOR_ALPHA, JITTER, MINIMISE, ROOT, SIZE, TABLE_ROWS
 from lineal.kernels.dense import aligned
 from lineal.objective import Penalty
 
 MAX_GRAM = 12_000  # coordinates; the matrix and its factor then take 2.3 GB
-JITTER, SINGLE_JITTER = 2e-13, 2e-6  # for a matrix summed in float64, and in float32
 _MAX_PAUSES = 2000
 
 

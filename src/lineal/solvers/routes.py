@@ -1,4 +1,4 @@
-"""Choosing how to solve a problem, from estimates of what each way would cost."""
+"""The ways to solve a problem, and the choice between them."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -9,21 +9,18 @@ import numpy as np
 from lineal.arrays import Floats
 from lineal.errors import InputError
 from lineal.passes.summaries import sample, totals
-from lineal.solvers import small
+from lineal.solvers import costs, small
 from lineal.solvers.following import Point, follow
 from lineal.solvers.gram_engine import GramEngine
 from lineal.solvers.least_squares import LEAST_EIGENVALUE, MomentSolver
 from lineal.solvers.matrix_free import MatrixFreeEngine, NeedsHessian
 from lineal.solvers.newton import Goal, minimise
-from lineal.solvers.preconditioner import gram_price
 from lineal.solvers.problem import Problem, Solutions
-from lineal.solvers.quadratic import MAX_GRAM
 from lineal.solvers.row_basis import RowBasis
 from lineal.solvers.row_space import RowSpace
 from lineal.solvers.separation import separating_direction
 from lineal.solvers.working_set import TooManyColumns, WorkingSet
 
-MAX_STREAMED_GRAM = 5000  # coordinates; each partition of a file or cluster returns this squared
 _SMALL_TABLE = 3e5  # entries
 _POLISHED = 1e-14  # one more exact Newton step from this gap lands on rounding error
 
@@ -33,56 +30,6 @@ class Outcome(NamedTuple):
     engine: str
     rank: int | None = None
     separating: Floats | None = None  # a direction in which the loss falls without end
-
-
-def gram_fits(problem: Problem) -> bool:
-    return problem.size <= (MAX_GRAM if problem.data.in_memory else MAX_STREAMED_GRAM) + 1
-
-
-def moments_pay(problem: Problem, n_fits: int, smooth: bool) -> bool:
-    """Whether one Gram pass beats the alternatives for least squares at so many alphas."""
-    if problem.known_moments is not None or not gram_fits(problem):
-        return problem.known_moments is not None
-    if not problem.data.in_memory:
-        return True
-    p, size = problem.data.n_columns, problem.data.size
-    cost = size.gram_cost + 30 * p * p
-    if smooth:
-        iterative = min(_matrix_free_cost(problem, n_fits), 1.5 * _newton_cost(problem, n_fits))
-        return bool(cost + min(n_fits, 10 + n_fits / 2) * p**3 / 40 < iterative)
-    return bool(cost < min(14 + 0.5 * n_fits, 250) * size.product_cost + 2e6)
-
-
-def _iteration_cost(problem: Problem) -> float:
-    return problem.pass_cost() + 60 * problem.size + 3e5
-
-
-def _matrix_free_cost(problem: Problem, n_fits: int) -> float:
-    passes = 75 if problem.data.is_dense else 45  # Dense columns tend to be correlated.
-    return passes * (1 + (n_fits - 1) / 3) * (_iteration_cost(problem) + 3e5)
-
-
-def _gram_pays_after(problem: Problem, alphas: Floats) -> float:
-    """How many steps L-BFGS should try before it pays for a Gram matrix to precondition them."""
-    if alphas[0] == 0 or problem.loss.quadratic or problem.data.n_columns > MAX_STREAMED_GRAM:
-        return np.inf
-    price = gram_price(problem) / _iteration_cost(problem)
-    at_once = (40 if problem.data.is_dense else 8) * len(alphas) ** 0.5
-    return (
-        0
-        if price < at_once
-        else np.inf
-        if problem.data.n_columns > 1.2 * problem.totals.rows
-        else price
-    )
-
-
-def _newton_cost(problem: Problem, n_fits: int) -> float:
-    share = max(0.1, 60 * problem.size / problem.totals.rows)
-    share = min(1.0, share * (8 if problem.loss.quadratic else 1)) / 1.7
-    hessian = share * problem.hessian_cost + problem.size**3 / 40 + 20 * problem.size**2
-    renewals = 1 if problem.loss.quadratic else 3
-    return (1 + (n_fits - 1) / 6) * (renewals * hessian + 7 * problem.pass_cost()) + 1e7
 
 
 def solve(
@@ -96,23 +43,24 @@ def solve(
         return outcome
     smooth = problem.column_penalty.is_smooth(alphas[0])
     if problem.loss.quadratic:
-        if smooth and row_space_pays(problem, alphas):
+        if smooth and costs.row_space_pays(problem, alphas):
             return by_row_space(problem, alphas, norm)
-        if moments_pay(problem, len(alphas), smooth) or (smooth and _needs_rank(problem, alphas)):
+        for_rank = smooth and costs.needs_rank(problem, alphas)
+        if for_rank or costs.moments_pay(problem, len(alphas), smooth):
             return by_moments(problem, MomentSolver.of(problem), alphas, start, goal)
-    if not smooth and _working_set_pays(problem, len(alphas)):
+    if not smooth and costs.working_set_pays(problem, len(alphas)):
         with suppress(TooManyColumns):
             driver = WorkingSet(problem, goal)
             solutions = driver.solve(alphas, problem.origin() if start is None else start)
             return _finish_working_set(problem, Outcome(solutions, driver.name), alphas, goal)
         if problem.loss.quadratic:
             return by_moments(problem, MomentSolver.of(problem), alphas, start, goal)
-    if smooth and not _hessian_pays(problem, alphas):
+    if smooth and not costs.hessian_pays(problem, alphas):
         return _finish(problem, _by_quasi_newton(problem, alphas, start, goal), alphas, goal)
-    if not gram_fits(problem):
+    if not costs.gram_fits(problem):
         raise InputError(
             f"an L1 penalty or bounds on {problem.size:,} coefficients needs the rows in memory "
-            f"(the limit is {MAX_STREAMED_GRAM:,}); use a ridge penalty or fewer columns"
+            f"(the limit is {costs.MAX_STREAMED_GRAM:,}); use a ridge penalty or fewer columns"
         )
     return _finish(problem, _by_newton(problem, alphas, start, goal), alphas, goal)
 
@@ -155,55 +103,10 @@ def by_row_space(problem: Problem, alphas: Floats, norm: Floats) -> Outcome:
     return Outcome(solutions, "row space", None if alphas[0] else rank)
 
 
-def _needs_rank(problem: Problem, alphas: Floats) -> bool:
-    """Only a Gram matrix finds dependent columns, so an unpenalised fit takes one if it can.
-
-    On thousands of sparse columns that would dwarf the fit, and L-BFGS keeps the norm least too.
-    """
-    limit = (MAX_GRAM if problem.loss.quadratic else 3000) if problem.data.is_dense else 1500
-    return bool(alphas[0] == 0 and gram_fits(problem) and problem.size <= limit + 1)
-
-
-def row_space_pays(problem: Problem, alphas: Floats) -> bool:
-    n, p, penalty = problem.totals.rows, problem.data.n_columns, problem.column_penalty
-    if not problem.data.in_memory or problem.known_moments or not 60 < p > 1.2 * n or n > MAX_GRAM:
-        return False
-    if penalty.clip(np.zeros(p)).any():
-        return False
-    cost = problem.data.size.product_cost * (6 + n / 24) + min(len(alphas), 20) * n**3 / 25
-    n_fits = len(alphas) * max(1, 3 * problem.data.n_targets)
-    exact = RowSpace in problem.memo or (alphas[0] == 0 and (problem.data.is_dense or n <= 1500))
-    return bool(exact or cost < _matrix_free_cost(problem, n_fits))
-
-
-def _working_set_pays(problem: Problem, n_alphas: int) -> bool:
-    """It pays when the Hessian of all columns is dear, and packing some cannot strain memory."""
-    if not problem.data.in_memory:
-        return False
-    if problem.loss.quadratic or not gram_fits(problem):
-        return True
-    n = problem.data.n_rows
-    return problem.size > 150 and (n < 30 * problem.size or problem.size > 1200)
-
-
-def _hessian_pays(problem: Problem, alphas: Floats) -> bool:
-    if not gram_fits(problem):
-        return False
-    if _needs_rank(problem, alphas):
-        return True
-    rival = _matrix_free_cost(problem, len(alphas)) / (1 + (problem.outputs > 1))
-    if not problem.data.in_memory:  # Reading from files or a cluster costs more.
-        rival *= 5
-    elif problem.data.is_dense and not problem.is_small and _gram_pays_after(problem, alphas) == 0:
-        iteration = _iteration_cost(problem) + 3 * problem.size * problem.data.n_columns
-        rival = min(rival, 0.7 * (gram_price(problem) + (4 + 9 * len(alphas)) * iteration))
-    return bool(_newton_cost(problem, len(alphas)) < rival)
-
-
 def _by_quasi_newton(problem: Problem, alphas: Floats, start: Floats | None, goal: Goal) -> Outcome:
     """L-BFGS, until it has spent what a Hessian would have cost; then Newton from where it is."""
-    engine = MatrixFreeEngine(problem, _gram_pays_after(problem, alphas), alphas[0] == 0)
-    if gram_fits(problem):
+    engine = MatrixFreeEngine(problem, costs.gram_pays_after(problem, alphas), alphas[0] == 0)
+    if costs.gram_fits(problem):
         newton = (1 if problem.loss.quadratic else 4) * (
             problem.hessian_cost + problem.size**3 / 40
         )
@@ -220,7 +123,7 @@ def _by_quasi_newton(problem: Problem, alphas: Floats, start: Floats | None, goa
     except NeedsHessian:
         return _by_newton(problem, alphas, start, goal)
     late = np.flatnonzero(solutions.gaps > goal.tol)
-    if not len(late) or not gram_fits(problem) or goal.max_iter is not None:
+    if not len(late) or not costs.gram_fits(problem) or goal.max_iter is not None:
         return Outcome(solutions, engine.name)
     rest = _by_newton(problem, alphas[late], solutions.x[late[0]], goal)
     for whole, part in zip(solutions[:3], rest.solutions[:3], strict=True):
@@ -249,6 +152,7 @@ def _start_from_sample(problem: Problem, engine: GramEngine, alpha: float) -> Fl
     if not engine.single or problem.totals.rows < 6 * count:
         return None
     count = min(2 * count, problem.totals.rows // 12 + count // 2)
+    count = max(count, problem.totals.rows // 40)  # It costs a fraction of the pass that it saves.
     data = sample(problem.data, problem.totals, count, problem.loss.categorical)
     known = totals(data, problem.loss.categorical)
     if len(known.average) != len(problem.totals.average) or not known.average.all():

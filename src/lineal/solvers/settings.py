@@ -7,9 +7,8 @@ import numpy as np
 
 from lineal.arrays import Floats
 from lineal.errors import InputError
+from lineal.kernels.optimality import PROMISE
 from lineal.objective import LOSSES, Loss, Penalty
-
-PROMISE = 1e-7  # every fit is this close to the optimal objective, relatively, or says why not
 
 
 @dataclass(frozen=True)

@@ -5,17 +5,13 @@ steps on, it has none, and the other rows may have much to gain. So a step in su
 for what its slope would gain with only the usual curvature.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from lineal.arrays import Array, Floats
+from lineal.kernels.optimality import fragility
 from lineal.solvers.problem import Problem
-
-
-def fragility(curvature: Any, usual: Any) -> Any:
-    """What the square of the slope that a step removes adds to the gap. Kernels use this too."""
-    return (curvature > 4 * usual) * 2 / (usual + 1e-12 * curvature + 1e-300)
 
 
 class Walls(NamedTuple):

@@ -11,8 +11,9 @@ import numpy as np
 from lineal.arrays import Floats
 from lineal.data import Dataset
 from lineal.errors import ConvergenceWarning, InputError
+from lineal.kernels.optimality import PROMISE
 from lineal.solvers.functions import encode_classes
-from lineal.solvers.settings import PROMISE, Settings
+from lineal.solvers.settings import Settings
 from lineal.solvers.textbook.cost import SCALES, Cost
 from lineal.solvers.textbook.diagnosis import diagnose
 from lineal.solvers.textbook.methods import METHODS, RATED, Pace

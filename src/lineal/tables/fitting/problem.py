@@ -14,7 +14,7 @@ from lineal.data.spill import room_bytes
 from lineal.errors import InputError
 from lineal.selection import Split
 from lineal.solvers import Settings
-from lineal.solvers.routes import MAX_STREAMED_GRAM
+from lineal.solvers.costs import MAX_STREAMED_GRAM
 from lineal.tables.fitting import folds as assigners
 from lineal.tables.fitting.encoding import Encoder
 from lineal.tables.fitting.examples import Examples, read_examples
