@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from lineal.errors import ConvergenceWarning as ConvergenceWarning
 from lineal.errors import InputError as InputError
+from lineal.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from lineal import plot as plot
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
     from lineal.tables.model import load as load
     from lineal.tables.scoring import DataWarning as DataWarning
 
-__version__ = "0.1.0"
 
 # Names load on first use: scikit-learn and Numba take longer to import than most commands run.
 _HOMES = {

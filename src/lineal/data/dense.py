@@ -97,7 +97,7 @@ class DenseBlock(Block):
 
         run_each(gather, range(shares))
         block = DenseBlock.of(lines[:count].T)
-        block.room = lines
+        block.room = lines if len(kept) else None
         return block
 
     def to_array(self) -> Array:

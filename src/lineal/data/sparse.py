@@ -21,6 +21,8 @@ ENTRY_COST = 3  # an indexed entry, relative to a dense one
 class SparseBlock(Block):
     """Compressed rows with no column twice in a row. ``values`` is None when all are 1."""
 
+    room: tuple[Array, Array] | None = None  # a packed copy's memory, for the next to use
+
     def __init__(self, starts: Array, indices: Array, values: Array | None, n_columns: int) -> None:
         self.starts, self.indices, self.values = starts, indices, values
         self.n_rows, self.n_columns = len(starts) - 1, n_columns
@@ -98,15 +100,19 @@ class SparseBlock(Block):
         return SparseBlock.of(starts, self.indices[entries], values, self.n_columns)
 
     def columns(self, chosen: Array) -> "SparseBlock":
+        return self.repack(chosen, self, np.zeros(0, bool))
+
+    def repack(self, chosen: Array, packed: Block, kept: Array) -> "SparseBlock":
         if not len(chosen):
             return SparseBlock.of(np.zeros(self.n_rows + 1), self.indices[:0], np.empty(0), 0)
         renumbered = np.full(self.n_columns, -1, np.int32)
         renumbered[chosen] = np.arange(len(chosen))
-        shares = thread_count() if self.product_cost > THREADED_COST / 3 else 1
+        shares = min(self.n_rows, thread_count()) if self.product_cost > THREADED_COST / 3 else 1
         edges = [self.n_rows * share // shares for share in range(shares + 1)]
         starts = np.zeros(self.n_rows + 1, np.uint64)
-        room = self.n_entries + shares
-        indices, values = np.empty(room, np.uint32), np.empty(room)
+        room = self.n_entries + self.n_rows + 1  # Each share needs one spare entry.
+        old = packed.room if isinstance(packed, SparseBlock) and len(kept) else None
+        indices, values = old or (np.empty(room, np.uint32), np.empty(room))
 
         def pack(share: int) -> slice:
             # Each share writes where its entries would be if none were dropped.
@@ -125,7 +131,9 @@ class SparseBlock(Block):
                 indices[target], values[target] = indices[used], values[used]
                 starts[edges[share] + 1 : edges[share + 1] + 1] += np.uint64(size)
             size += used.stop - used.start
-        return SparseBlock.of(starts, indices[:size], values[:size], len(chosen))
+        block = SparseBlock.of(starts, indices[:size], values[:size], len(chosen))
+        block.room = (indices, values) if len(kept) else None
+        return block
 
     def to_array(self) -> Array:
         out, (columns, values) = np.zeros((self.n_rows, self.n_columns)), self._entries()

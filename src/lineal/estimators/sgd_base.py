@@ -13,12 +13,15 @@ from lineal.arrays import Array, Floats
 from lineal.data import Dataset, Rows
 from lineal.data.sparse import SparseBlock
 from lineal.errors import InputError
+from lineal.estimators import migrations
 from lineal.estimators import parameters as rules
 from lineal.estimators.base import LinearEstimator, announce
 from lineal.estimators.inputs import as_input_error, check_features, require_several_rows
 from lineal.solvers import Settings
 from lineal.solvers.stochastic import Progress, Request, Schedule, Stopping, Training, Validation
 from lineal.solvers.stochastic.gap import Shortfall
+
+migrations.supply_old_names()
 
 _USUAL_TOL = 1e-3
 
@@ -92,6 +95,9 @@ class StochasticEstimator(LinearEstimator):
             self.average,
             self.alpha,
         )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(migrations.migrated(state))
 
     def _settings(self) -> Settings:
         return Settings(

@@ -143,9 +143,10 @@ class WorkingSet:
             gradients = gradients.reshape(len(chunk), problem.outputs, -1)
             objectives = np.inf + chunk if found.objectives is None else found.objectives
             known = [
-                _Known(chunk[i], self.columns, points[i], gradients[i], objectives[i])
+                _Known(chunk[i], self.columns, points[i], gradients[i].copy(), objectives[i])
                 for i in range(max(0, good - 2), len(chunk))
             ]
+            del gradients  # The next pass can then have its memory, which is slow to get anew.
             history, ahead = [*history, *known[: min(good, 2)]][-2:], known[min(good, 2) :]
             done, failures = done + good, 0 if good else failures + 1
         return _gather(answers, problem.outputs)
@@ -177,9 +178,10 @@ class WorkingSet:
             onward = min((last.alpha - chunk[-1]) / (before.alpha - last.alpha), 3 * _LOOK_AHEAD)
         forecasts = [(last.gradient, before.gradient, onward, chunk[-1])]
         forecasts += [(k.gradient, k.gradient, 0.0, k.alpha) for k in ahead[:1] + ahead[1:][-1:]]
-        for gradient, earlier, *rest in forecasts:
-            pair = np.ascontiguousarray(gradient), np.ascontiguousarray(earlier)
-            raise_pressures(*pair, rest[0], rest[1], self.penalty.table, self.floors, pressure)
+        for gradient, earlier, beyond, alpha in forecasts:
+            raise_pressures(
+                gradient, earlier, beyond, alpha, self.penalty.table, self.floors, pressure
+            )
         keep = self.always.copy()
         for known in [history[-1], *ahead]:
             keep[known.support()] = True

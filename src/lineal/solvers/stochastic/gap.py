@@ -15,7 +15,7 @@ from lineal.data.rows import run_task, spread_evenly
 from lineal.kernels.stochastic.columns import separate_steps
 from lineal.passes.design import Centring, Predictor, design_gram
 from lineal.solvers.stochastic.columns import Columns
-from lineal.solvers.stochastic.learner import Course, Learner
+from lineal.solvers.stochastic.epochs import Course, Learner
 from lineal.solvers.stochastic.plan import Objective
 
 _MOST_CORRELATED = 300  # columns; more are taken to be uncorrelated

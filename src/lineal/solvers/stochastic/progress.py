@@ -6,7 +6,7 @@ import numpy as np
 
 from lineal.arrays import Array, Floats
 from lineal.solvers.stochastic.columns import Columns
-from lineal.solvers.stochastic.learner import Learner, spread_out
+from lineal.solvers.stochastic.epochs import Learner, spread_out
 
 
 class Progress(NamedTuple):

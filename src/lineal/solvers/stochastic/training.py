@@ -15,10 +15,10 @@ from lineal.errors import InputError
 from lineal.passes.design import Centring, Predictor
 from lineal.solvers.settings import Settings
 from lineal.solvers.stochastic.columns import Columns
+from lineal.solvers.stochastic.epochs import Course, Learner
 from lineal.solvers.stochastic.exact import exact_optimum
 from lineal.solvers.stochastic.gap import Judge, Shortfall
 from lineal.solvers.stochastic.layout import Layout
-from lineal.solvers.stochastic.learner import Course, Learner
 from lineal.solvers.stochastic.plan import Objective, Schedule, Stopping
 from lineal.solvers.stochastic.progress import Progress
 

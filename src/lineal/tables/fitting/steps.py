@@ -3,7 +3,6 @@
 import math
 import warnings
 from collections.abc import Mapping
-from importlib.metadata import version
 from typing import Any, Literal
 
 import numpy as np
@@ -32,6 +31,7 @@ from lineal.tables.reading import is_libsvm
 from lineal.tables.recipe import Recipe
 from lineal.tables.scoring import DataWarning
 from lineal.tables.target import Family
+from lineal.version import __version__
 
 
 def fit(
@@ -160,7 +160,7 @@ def _content(
         )
     gap = float(path.gaps[index])
     training = Training(
-        version=version("lineal"),
+        version=__version__,
         files=[bytes(file).decode(errors="replace") for file in examples.files],
         options=options.given(),
         rows=int(labelled.class_rows.sum()),
