@@ -17,11 +17,19 @@ ROWS = ROWS.assign(y=2 * ROWS.x, city=RANDOM.choice(["Lima", "Oslo"], 3000))
 KEYS = dd.from_pandas(pd.DataFrame({"key": range(200)}), 3)
 
 
-@pytest.mark.parametrize(
+REORDERED = pytest.mark.parametrize(
     "reorder",
-    [lambda rows: rows.merge(KEYS, broadcast=False), lambda rows: rows.sort_values("key")],
-    ids=["join", "sort"],
+    [
+        lambda rows: rows.merge(KEYS, broadcast=False),
+        lambda rows: rows.sort_values("key"),
+        lambda rows: rows.shuffle("key"),
+        lambda rows: rows.set_index("key"),
+    ],
+    ids=["join", "sort", "shuffle", "index"],
 )
+
+
+@REORDERED
 def test_columns_of_a_reordered_frame_keep_their_rows_together(reorder):
     frame = reorder(dd.from_pandas(ROWS, 8))
     model = lineal.LinearRegression().fit(frame[["x"]], frame.y)
@@ -29,6 +37,32 @@ def test_columns_of_a_reordered_frame_keep_their_rows_together(reorder):
     assert model.score(frame[["x"]], frame.y) == pytest.approx(1)
     assert_allclose(model.predict(frame[["x"]], offset=-frame.y).compute(), 0, atol=1e-9)
     assert_allclose(lineal.fit_path(frame[["x"]], frame.y, alphas=[0]).coefs, [[2]])
+
+
+@REORDERED
+def test_arrays_that_would_be_reordered_apart_are_refused(reorder):
+    frame = reorder(dd.from_pandas(ROWS, 8))
+    X, y = frame[["x"]], frame.y
+    model = lineal.Ridge().fit(ROWS[["x"]].values, ROWS.y)
+    pairs = [(X.values, y.values), (X.to_dask_array(lengths=True), y), (X.values, y.compute())]
+    for use in (lineal.Ridge().fit, lineal.fit_path, model.score, model.predict):
+        for pair in pairs:
+            with pytest.raises(lineal.InputError, match="rows would not match"):
+                use(*pair)
+
+
+@REORDERED
+def test_arrays_that_were_reordered_together_are_fitted(reorder):
+    frame = reorder(dd.from_pandas(ROWS, 8))
+    both, kept = frame[["x", "y"]].values, frame.persist()
+    for pair in [(both[:, :1], both[:, 1]), (kept[["x"]].values, kept.y.values)]:
+        assert_allclose(lineal.LinearRegression().fit(*pair).coef_, [2])
+
+
+def test_frames_sorted_apart_by_one_index_are_fitted():
+    rows = ROWS.assign(id=np.random.default_rng(1).permutation(3000))
+    X, y = (dd.from_pandas(rows[["id", name]], 4).set_index("id") for name in "xy")
+    assert_allclose(lineal.LinearRegression().fit(X, y.y).coef_, [2])
 
 
 def test_overlapping_columns_of_parquet_files(tmp_path):

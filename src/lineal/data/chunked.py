@@ -10,6 +10,8 @@ import numpy as np
 from lineal.arrays import Array, is_lazy
 from lineal.errors import InputError
 
+_INDEXED = "lineal_indexed"  # starts the name of an array read from a frame sorted by its index
+
 
 class CutDifferentlyError(InputError):
     """Chunks of unknown size turned out not to match."""
@@ -34,7 +36,28 @@ def as_arrays(collections: Sequence[Any], read: Callable[[Any], Any] = np.asarra
         )
     if np.isnan(X.shape[1]):
         raise InputError("X has an unknown number of columns; call X.compute_chunk_sizes() first")
+    _refuse_separate_shuffles(list(filter(by_row, [X, *others])))
     return [X, *others]
+
+
+def _refuse_separate_shuffles(arrays: list[Any]) -> None:
+    """With no client Dask shuffles on disk, where rows land in the order that its threads finish.
+    An array's plan is fixed and it has no index, so nothing can pair its rows afterwards."""
+    if all(is_lazy(one) and one.name.startswith(_INDEXED) for one in arrays):
+        return
+    if len(set(map(_disk_shuffles, arrays))) > 1:
+        raise InputError(
+            "X and y, the weights or the offsets were taken separately from a joined, sorted or "
+            "shuffled Dask frame, so their rows would not match; pass one frame's columns as they "
+            "are, as in fit(frame[columns], frame.y), or first set frame = frame.persist()"
+        )
+
+
+def _disk_shuffles(array: Any) -> frozenset[str]:
+    layers = array.dask.layers.values() if is_lazy(array) else ()
+    keys = (key for layer in layers if layer.is_materialized() for key in layer)
+    names = {str(key[0] if isinstance(key, tuple) else key) for key in keys}
+    return frozenset(name for name in names if "diskshuffle" in name)
 
 
 def _related_frames(collections: Sequence[Any]) -> list[list[int]]:
@@ -67,6 +90,7 @@ def _read_together(frames: list[Any], readers: list[Callable[[Any], Any]]) -> li
             chunks=(both.chunks[0], *example.shape[1:]),
             new_axis=range(1, example.ndim),
             meta=example,
+            token=_INDEXED if first.known_divisions else None,
         )
         for place, example in enumerate(examples)
     ]
