@@ -211,3 +211,19 @@ def test_mistakes_are_told_in_one_line(table, fit):
     }.items():
         with pytest.raises(InputError, match=message):
             call()
+
+
+def test_plots_count_rows_by_the_weights_of_the_fit():
+    random = np.random.default_rng(2)
+    x = random.normal(size=300)
+    y = x + random.normal(size=300) > 0
+    w = np.where((x > 0) == y, random.integers(0, 2, 300), 3)
+    rows = pl.DataFrame({"x": x, "y": y, "w": w})
+    model = lineal.fit(rows, "y", weight="w", penalty="none")
+    p = model.predict(rows)["probability"]
+    for given, weights in [(rows, w), (rows.drop("w"), None)]:
+        auc = metrics.roc_auc_score(y, p, sample_weight=weights)
+        assert names_in(plot.roc(model, given))[0].endswith(f"AUC {auc:.3f}")
+    assert plot.fitted_curve(model, rows).has_data()
+    with pytest.raises(InputError, match="every weight"):
+        plot.roc(model, rows.with_columns(w=0))

@@ -107,25 +107,33 @@ class TableSubject:
 
     @cached_property
     def _batches(self) -> list[tuple[Scored, Array]]:
-        """Each batch, with the positions of the rows that have a target."""
+        """Each batch, with the positions of the rows that have a target and some weight."""
         if self.source is None:
             raise InputError("this plot needs rows; pass a table after the model")
         surprises, batches = Surprises(), []
-        for batch in score(self.content, self.source, surprises, with_target=True):
+        rows = score(self.content, self.source, surprises, with_target=True, with_weight=True)
+        labelled, weight = False, self.content.training.weight
+        for batch in rows:
             assert batch.target is not None
-            batches.append((batch, np.flatnonzero(batch.target.is_not_null().to_numpy())))
-        if not any(len(known) for _, known in batches):
+            known = batch.target.is_not_null().to_numpy()
+            labelled |= bool(known.any())
+            batches.append((batch, np.flatnonzero(known & (_weights(batch) > 0))))
+        if not labelled:
             raise InputError(f"column {self.outcome.name!r} is empty; this plot needs its values")
+        if not any(len(known) for _, known in batches):
+            raise InputError(f"every weight in column {weight!r} is zero; correct or drop it")
         surprises.report(strict=False)
         return batches
 
     def predictions(self) -> Predictions:
         target, batches = self.content.target, self._batches
-        cells = [batch.target.drop_nulls() for batch, _ in batches if batch.target is not None]
+        cells = [batch.target.gather(known) for batch, known in batches if batch.target is not None]
         actual = np.concatenate([target.encode(one) for one in cells])
         margins = np.vstack([batch.margins[known] for batch, known in batches])
         actual = actual.astype(np.intp) if target.classes else actual
-        return Predictions(self.outcome, actual, responses(target, margins), np.ones(len(actual)))
+        weights = np.concatenate([_weights(batch)[known] for batch, known in batches])
+        weights = weights / weights.max()  # Only their ratios matter, and they get squared.
+        return Predictions(self.outcome, actual, responses(target, margins), weights)
 
     def values(self, variable: Variable) -> Floats:
         recipe, j, parts = self.content.recipe, variable.position, []
@@ -155,6 +163,10 @@ class TableSubject:
             codes = _in_order(one)[changes[j]] if j in changes else -1
             total += level_effects(one, coef[span])[codes]
         return responses(self.content.target, total)
+
+
+def _weights(batch: Scored) -> Floats:
+    return np.ones(len(batch.margins)) if batch.weight is None else batch.weight
 
 
 def _in_order(category: Category) -> Array:
