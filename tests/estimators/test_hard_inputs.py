@@ -5,9 +5,11 @@ import json
 import mpmath
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn.model_selection import KFold
 
 import lineal
+from lineal.data import as_block, as_rows
 from lineal.errors import InputError
 
 YEARS = np.arange(1950.0, 2021.0)[:, None]
@@ -58,3 +60,11 @@ def test_nist_certified_coefficients_to_13_digits(public_data):
         model.fit(table[:, 1:], table[:, 0])
         ours = np.r_[[model.intercept_][: case["intercept"]], model.coef_]
         np.testing.assert_allclose(ours, np.array(case["published"]["coef"], float), rtol=1e-13)
+
+
+def test_one_wide_sparse_row_is_split_to_be_fitted_but_not_to_be_scored():
+    X = sparse.random_array((20, 1 << 15), density=1e-3, format="csr", rng=0)
+    row, model = X[:1], lineal.Ridge().fit(X, WAVE[:20])
+    assert np.shares_memory(as_block(row).values, row.data)
+    assert as_rows(row, [1.0]).block.dense.n_columns == row.nnz
+    assert model.predict(row) == pytest.approx(row @ model.coef_ + model.intercept_, rel=1e-12)

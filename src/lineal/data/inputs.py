@@ -14,8 +14,10 @@ from lineal.data.rows import Rows, spread_evenly
 from lineal.data.sparse import SparseBlock
 from lineal.errors import InputError
 
+_MOST_CENTRED = 1 << 14  # columns; no exact model so wide has a centre to subtract as it predicts
 
-def as_block(X: Any) -> Block:
+
+def as_block(X: Any, to_fit: bool = False) -> Block:
     """Wrap a dense, sparse or coded matrix. Float arrays and canonical CSR are not copied."""
     if isinstance(X, Block):
         return X
@@ -30,17 +32,23 @@ def as_block(X: Any) -> Block:
             f"X must have rows and columns, but its shape is {matrix.shape}; "
             "for a single feature use X.reshape(-1, 1)"
         )
-    return DenseBlock.of(matrix) if isinstance(matrix, np.ndarray) else _sparse_block(matrix)
+    if isinstance(matrix, np.ndarray):
+        return DenseBlock.of(matrix)
+    block = _sparse_block(matrix)
+    return _far_columns_dense(block) if to_fit or block.n_columns <= _MOST_CENTRED else block
 
 
-def _sparse_block(matrix: Any) -> Block:
+def _sparse_block(matrix: Any) -> SparseBlock:
     rows = matrix.tocsr()
     if not rows.has_canonical_format:
         rows = rows.copy() if rows is matrix else rows
         rows.sum_duplicates()
-    block = SparseBlock.of(rows.indptr, rows.indices, _numbers(rows.data, "X"), rows.shape[1])
-    # A column far from zero, such as a year, must be centred entry by entry. It has hardly any
-    # zeros, so holding it dense costs nothing.
+    return SparseBlock.of(rows.indptr, rows.indices, _numbers(rows.data, "X"), rows.shape[1])
+
+
+def _far_columns_dense(block: SparseBlock) -> Block:
+    """A column far from zero, such as a year, must be centred entry by entry. It has hardly any
+    zeros, so holding it dense costs nothing."""
     sample = block.take(spread_evenly(32, block.n_rows))
     common = np.flatnonzero(np.bincount(sample.indices) > 0.8 * sample.n_rows)
     if not len(common):
@@ -50,7 +58,7 @@ def _sparse_block(matrix: Any) -> Block:
     far = common[(np.abs(centre) > 10 * spread) & ((spread > 0) | (centre != 1))]
     if not len(far):
         return block
-    rest = np.setdiff1d(np.arange(block.n_columns), far)
+    rest = np.delete(np.arange(block.n_columns), far)
     return JoinedBlock(
         DenseBlock.of(block.columns(far).to_array()), block.columns(rest), (far, rest)
     )
@@ -74,7 +82,7 @@ def unexpanded(block: Block) -> Block:
 
 def as_rows(X: Any, y: Any, weight: Any = None, offset: Any = None, fold: Any = None) -> Rows:
     """Check everything but the entries of X, whose faults show for free in the first pass."""
-    block = as_block(X)
+    block = as_block(X, to_fit=True)
     n = block.n_rows
     weights = None if weight is None else _column(weight, "sample_weight", n, repeat=True)
     if weights is not None and (weights.ndim > 1 or (n and weights.min() < 0)):
