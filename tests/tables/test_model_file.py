@@ -5,6 +5,8 @@ import json
 import math
 import os
 import stat
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 
 import polars as pl
@@ -90,6 +92,8 @@ ODD = [
     0,
     2,
     1e308,
+    -1e308,
+    5e-324,
     10**30,
     float("nan"),
     "",
@@ -128,12 +132,40 @@ def test_an_edited_file_works_or_is_refused_clearly(folder, originals, which, pl
     node[key] = value
     if value == "delete":
         del node[key]
+    works_or_is_refused(folder, fields, rows)
+
+
+@pytest.mark.parametrize(
+    ("which", "path", "value"),
+    [
+        (1, ("target", "smearing"), 5e-324),
+        (1, ("recipe", "numbers", 0, "sd"), 5e-324),
+        (1, ("uncertainty", "errors", "df"), 5e-324),
+        (1, ("uncertainty", "scatter_df"), 5e-324),
+        (1, ("uncertainty", "scatter"), 1e308),
+        (2, ("uncertainty", "errors", "std_errors", 1), 1e308),
+        (2, ("target", "classes", 0, "share"), 5e-324),
+        (2, ("coefficients", "income"), 1e308),
+        (3, ("uncertainty", "errors", "debiasing", 1), 1e308),
+    ],
+)
+def test_values_at_the_ends_of_the_floats_do_not_overflow(folder, originals, which, path, value):
+    text, rows = originals(which)
+    fields = json.loads(text)
+    del fields["checksum"]
+    reduce(getitem, path[:-1], fields)[path[-1]] = value
+    works_or_is_refused(folder, fields, rows, interval=0.9)
+
+
+def works_or_is_refused(folder, fields, rows, interval=None):
     (folder / "edited.json").write_text(json.dumps(fields))
     try:
         model = lineal.load(folder / "edited.json")
+        assert full_summary(model) and model.describe()
         scored = quietly(model.predict, rows)
+        quietly(model.predict, rows, interval=interval)
         quietly(model.evaluate, rows)
-        assert full_summary(model) and model.to_sql("sqlite") and model.describe()
+        assert model.to_sql("sqlite")
     except InputError as error:
         assert "\n" not in str(error)
     else:

@@ -11,6 +11,7 @@ from lineal.arrays import Floats
 from lineal.errors import InputError
 
 _NORMAL_FROM = 1e8  # degrees of freedom
+_FLAT_BELOW = 1e-20  # where every finite value has a p-value of 1, to the last bit
 
 
 def two_sided_p(statistic: float, df: float) -> float:
@@ -20,6 +21,8 @@ def two_sided_p(statistic: float, df: float) -> float:
     square = statistic * statistic
     if df >= _NORMAL_FROM or math.isinf(square) or square == 0:
         return math.erfc(abs(statistic) / math.sqrt(2))
+    if df < _FLAT_BELOW:
+        return 1.0
     # The incomplete beta function at df / (df + t²), from whichever end converges quickly.
     a, b, x = df / 2, 0.5, df / (df + square)
     logs = -a * math.log1p(square / df) + b * (math.log(square) - math.log(df + square))

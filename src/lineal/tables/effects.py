@@ -41,6 +41,7 @@ def in_data_units(recipe: Recipe, intercept: Floats, coef: Floats) -> tuple[Floa
     return intercept + plain[()], np.array([*expanded, *coef[len(products) :]])
 
 
+@np.errstate(over="ignore", invalid="ignore")  # A figure too large for a float shows as infinite.
 def coefficient_table(content: ModelFile) -> pl.DataFrame:
     """The table that ``Model.coefficients`` describes."""
     recipe, target, errors = content.recipe, content.target, content.uncertainty.errors

@@ -1,6 +1,7 @@
 """Effects on one scale for numbers and categories, and in steps that people can picture."""
 
 import math
+import sys
 from collections import defaultdict
 
 import numpy as np
@@ -16,6 +17,7 @@ def readable_step(number: Number) -> float:
     return float(f"1e{round(math.log10(number.sd))}")
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def column_importance(content: ModelFile) -> dict[str, float]:
     """For each column, the standard deviation over the training rows of its part of the margin.
 
@@ -36,5 +38,6 @@ def column_importance(content: ModelFile) -> dict[str, float]:
     for category, span in zip(recipe.categories, recipe.spans(), strict=True):
         effects = (coef[span] - category.shares @ coef[span]) * np.sqrt(category.shares)[:, None]
         parts[category.column].append(math.hypot(*effects.ravel()) / math.sqrt(coef.shape[1]))
-    found = {column: math.hypot(*values) for column, values in parts.items()}
+    # Always finite, even in an edited file, because bars are drawn as shares of the largest.
+    found = {column: min(sys.float_info.max, math.hypot(*some)) for column, some in parts.items()}
     return dict(sorted(found.items(), key=lambda pair: -pair[1]))

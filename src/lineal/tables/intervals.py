@@ -51,6 +51,7 @@ class Intervals:
             raise InputError(f"--keep {clashes[0]!r} is also an output's name; rename that column")
         return table
 
+    @np.errstate(over="ignore", invalid="ignore")
     def _bounds(self, batch: Scored, part: slice) -> Floats:
         content, X, fitted = self.content, batch.encoded, batch.margins[part]
         is_coded = isinstance(X, CodedMatrix)
@@ -58,13 +59,14 @@ class Intervals:
         outputs = content.target.outputs
         noise = self._times(X, self.factor).reshape(-1, outputs, self.factor.shape[1] // outputs)
         noise = np.dstack([noise, *self._unseen(X)]) if is_coded else noise
-        with np.errstate(over="ignore"):
-            if content.target.classes:
-                centre = fitted + (0 if self.debiasing is None else self._times(X, self.debiasing))
-                lower, upper = probability_bounds(centre, noise, self.critical)
-                shown = content.target.probabilities(fitted)
-                return np.hstack([np.minimum(lower, shown), np.maximum(upper, shown)])
-            error = lengths(noise)
+        if content.target.classes:
+            centre = fitted + (0 if self.debiasing is None else self._times(X, self.debiasing))
+            lower, upper = probability_bounds(centre, noise, self.critical)
+            shown = content.target.probabilities(fitted)
+            # A bound that overflowed rules nothing out.
+            lower, upper = np.nan_to_num(lower, nan=0.0), np.nan_to_num(upper, nan=1.0)
+            return np.hstack([np.minimum(lower, shown), np.maximum(upper, shown)])
+        error = lengths(noise)
         far = self.critical * np.hypot(error, content.uncertainty.scatter or 0.0)
         bounds = [fitted - far, fitted + far]
         if content.target.log:

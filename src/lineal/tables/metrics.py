@@ -121,11 +121,11 @@ def tally(target: Target, margins: Floats, y: Array, weight: Floats | None) -> T
 def constant_margins(target: Target, means: Floats, rows: int) -> Floats:
     """The margins of a model with no features, given the mean target or the classes' shares."""
     if target.family == "binomial":
-        means = np.log(means[1:] / means[0])
+        means = np.diff(np.log(means))
     elif target.family == "multinomial":
         means = np.log(means)
     elif target.log:
-        means = np.log(means / target.smearing)
+        means = np.log(means) - np.log(target.smearing)
     return np.broadcast_to(means, (rows, len(means)))
 
 

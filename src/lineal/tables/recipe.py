@@ -154,8 +154,9 @@ class Recipe(Record, frozen=True):
             if number.missing:
                 next(free_codes)[:] = missing.view(np.int8) - 1
             if self.degree > 1:
-                values -= number.mean
-                values /= number.sd
+                with np.errstate(over="ignore"):  # Scoring refuses the row, by its number.
+                    values -= number.mean
+                    values /= number.sd
         for category in self.categories:
             next(free_codes)[:] = category.codes(frame)
         return CodedMatrix(numeric, codes, levels)

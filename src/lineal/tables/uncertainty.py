@@ -80,8 +80,8 @@ def error_columns(
     spread, df = np.full(coef.shape, np.nan), math.inf
     if errors is not None:
         spread, df = np.array(errors.std_errors, float).reshape(coef.shape), errors.df or math.inf
-    reach, centre = critical_value(LEVEL, df) * spread, coef if debiased is None else debiased
     with np.errstate(all="ignore"):
+        reach, centre = critical_value(LEVEL, df) * spread, coef if debiased is None else debiased
         columns = {"std_error": spread, "lower": centre - reach, "upper": centre + reach}
         if debiased is not None:
             columns["debiased"] = np.where(np.isnan(spread), np.nan, debiased)
