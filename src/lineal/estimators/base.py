@@ -125,6 +125,8 @@ class LinearEstimator(BaseEstimator):  # type: ignore[misc]
             raise InputError(f"X has {X.shape[1]} features, but coef_ has {model.slopes.shape[1]}")
         if plain and type(X) is np.ndarray and X.size < _FEW_ENTRIES and np.isfinite(X).all():
             margins = X @ model.slopes.T + model.intercepts
+        elif plain and _is_few_sparse_rows(X):
+            margins = np.column_stack([X @ slopes for slopes in model.slopes]) + model.intercepts
         else:
             with np.errstate(all="ignore"):
                 margins = model.margins(X)
@@ -136,6 +138,11 @@ class LinearEstimator(BaseEstimator):  # type: ignore[misc]
     def _refuse_entries(self, X: Array | CodedMatrix, margins: Floats) -> None:
         data = Dataset.from_arrays(X, np.zeros(X.shape[0]), names=self._column_names())
         require_finite(data, margins)
+
+
+def _is_few_sparse_rows(X: Any) -> bool:
+    few = issparse(X) and X.format == "csr" and X.nnz < _FEW_ENTRIES
+    return bool(few and np.isfinite(X.data).all())
 
 
 def _as_offset(offset: Any, shape: tuple[int, ...]) -> Floats:
