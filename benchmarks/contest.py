@@ -17,6 +17,7 @@ LINEAL = Contender("lineal")
 ACCURACY = 1e-6
 LONGEST_FIT = 60.0
 LONGEST_PREPARATION = 300.0  # loading and compiling
+LONGEST_ANCHOR = 20.0
 CLOSE = 1.25  # a contender within this factor of the fastest still has a chance
 SETTLE = 0.1  # seconds for the last process's BLAS threads to stop spinning
 
@@ -101,7 +102,11 @@ class Contest:
 
     def anchor(self, peer):
         """Solve tightly with a peer, once, so that `best` never rests on lineal's word alone."""
-        self.fit(peer, LIBRARIES[peer.library].tightest - 2, 1, LONGEST_PREPARATION)
+        try:
+            self.fit(peer, LIBRARIES[peer.library].tightest - 2, 1, LONGEST_ANCHOR)
+        except TimeoutError:  # The next peer may manage it, and this one still races.
+            self.prepared = None
+            return
         self.judged(peer)
         self.anchored = True
 

@@ -123,3 +123,17 @@ def test_a_narrower_cpu_with_nowhere_to_cache_still_fits():
     count, slope = run(nowhere + FITS, NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES="").split()
     assert int(count) > 0
     assert slope == "2.0"
+
+
+def test_a_thread_can_fit_after_the_main_one_has_ended():
+    program = """
+import threading, numpy as np, lineal
+X = np.random.default_rng(0).normal(size=(30_000, 60))
+def fit():
+    threading.main_thread().join()
+    print(lineal.fit_path(X, X[:, 0] > X[:, 1] + 1, "binomial", 0.0, [0.1]).converged[0])
+lineal.fit_path(X, X[:, 0] > 0, "binomial", 0.0, [0.1])
+threading.Thread(target=fit).start()
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.stdout.strip() == "True", done.stderr

@@ -156,3 +156,40 @@ def test_wide_ridge_from_a_float32_kernel_keeps_its_digits(units, alpha):
     left, values, right = np.linalg.svd(X - X.mean(axis=0), full_matrices=False)
     expected = (left.T @ (y - y.mean()) * values / (values**2 + 320 * alpha)) @ right
     np.testing.assert_allclose(path.coefs[0] * units, expected, atol=1e-6 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(("family", "l1_ratio"), [("binomial", 1.0), ("multinomial", 0.0)])
+def test_many_extreme_rows_in_a_mostly_zero_column_change_nothing(store, family, l1_ratio):
+    X, y = make_data(3, 2000, 300, family, density=0.03)
+    extreme = np.arange(2000) % 200 == 0
+    others = lineal.fit_path(X[~extreme], y[~extreme], family, l1_ratio, [1e-3 / 0.995])
+    coef, level = others.coef(0), others.intercepts[0]
+    X[extreme, 0], y[extreme] = 1e9, coef[:, 0].argmax() if coef.ndim > 1 else coef[0] > 0
+    path = lineal.fit_path(store(X), y, family, l1_ratio, [1e-3])
+    found = objective(X, y, path.coef(0), path.intercepts[0], family, 1e-3, l1_ratio)
+    assert found < objective(X, y, coef, level, family, 1e-3, l1_ratio) * (1 + 1e-7)
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_a_warm_start_forgets_columns_that_have_become_constant(store):
+    X, y = make_data(0, 1500, 700, "binomial", density=0.05)
+    model = lineal.LogisticRegression(warm_start=True).fit(store(X), y)
+    X[:, 0], X[:, 1] = 0.0, 1.0
+    model.fit(store(X), y)
+    assert model.engine_ == "matrix-free" and not model.coef_[0, :2].any()
+    assert excess_bound(X, y, model.coef_, model.intercept_, "binomial", 1 / 1500, 0.0) < 1e-7
+
+
+@pytest.mark.parametrize("shape", ["extreme row", "wide in mixed units"])
+def test_leave_one_out_on_hard_inputs_equals_refitting(shape):
+    X, y = make_data(0, *((30, 4) if shape == "extreme row" else (20, 150)))
+    if shape == "extreme row":
+        X[0, 0] = 1e9
+    else:
+        X *= 10 ** np.random.default_rng(0).uniform(-4, 4, 150)
+    model = lineal.RidgeCV(alphas=[0.1, 100.0], store_cv_results=True).fit(X, y)
+    for row in (0, 7):
+        for alpha, found in zip(model.alphas, model.cv_results_[row], strict=True):
+            alone = lineal.Ridge(alpha).fit(np.delete(X, row, 0), np.delete(y, row))
+            assert found == pytest.approx((y[row] - alone.predict(X[[row]])[0]) ** 2, rel=1e-5)

@@ -97,6 +97,13 @@ class Block(ABC):
     def typical(self, rows: Array) -> Typical:
         """The centre and spread of the given rows."""
 
+    @abstractmethod
+    def ordinary_squares(self, typical: Typical) -> Floats:
+        """For the columns with no typical spread, the mean square about the centre less extremes.
+
+        It is rough, and infinite where unknown or where no entry can be extreme.
+        """
+
     def repack(self, chosen: Array, packed: "Block", kept: Array) -> "Block":
         """``columns(chosen)``, where ``chosen`` starts with the ``kept`` columns of ``packed``.
 

@@ -7,6 +7,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from lineal.arrays import Array, Floats
 from lineal.data.block import Block, Typical, contiguous, filled, read_only
+from lineal.data.rows import spread_evenly
 from lineal.data.threads import checkpoint, run_each, thread_count
 from lineal.kernels import dense
 from lineal.kernels.simd import WIDTH
@@ -153,6 +154,18 @@ class DenseBlock(Block):
         ordered.sort(axis=0)
         centre = ordered[len(rows) // 2].astype(np.float64)
         return Typical(centre, np.subtract(ordered[-1 - trim], ordered[trim], dtype=np.float64))
+
+    def ordinary_squares(self, typical: Typical) -> Floats:
+        rare, out = (typical.spread == 0).nonzero()[0], np.full(self.n_columns, np.inf)
+        rows = spread_evenly(max(500, 50_000 // max(1, len(rare))), self.n_rows)
+        squares = np.square(self.to_array().T[rare[:, None], rows] - typical.centre[rare, None])
+        squares.sort(axis=1)
+        counts = np.count_nonzero(squares, axis=1)
+        medians = squares[np.arange(len(rare)), -1 - counts // 2]
+        sums, usual = squares.sum(axis=1), counts * medians
+        sums = np.where(sums > 20 * usual, usual, sums)
+        out[rare] = np.where(counts > 0, sums / len(rows), np.inf)
+        return out
 
     def row_gram(self, centre: Floats, weights: Floats, scale: float | None = None) -> Floats:
         array, step = self.to_array(), 256

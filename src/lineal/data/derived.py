@@ -128,6 +128,12 @@ class DerivedBlock(Block):
     def typical(self, rows: Array) -> Typical:
         return self.take(rows).materialise().typical(np.arange(len(rows)))
 
+    def ordinary_squares(self, typical: Typical) -> Floats:
+        if typical.spread.all():
+            return np.full(self.n_columns, np.inf)
+        rows = spread_evenly(min(500, self.tile_rows), self.n_rows)
+        return self.take(rows).materialise().ordinary_squares(typical)
+
     def materialise(self) -> DenseBlock:
         return self.derivation(self.source)
 

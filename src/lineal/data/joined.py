@@ -119,6 +119,10 @@ class JoinedBlock(Block):
     def typical(self, rows: Array) -> Typical:
         return Typical(*map(self.join, self.dense.typical(rows), self.sparse.typical(rows)))
 
+    def ordinary_squares(self, typical: Typical) -> Floats:
+        left, right = map(Typical, self.split(typical.centre), self.split(typical.spread))
+        return self.join(self.dense.ordinary_squares(left), self.sparse.ordinary_squares(right))
+
     def materialise(self) -> "JoinedBlock":
         return JoinedBlock(self.dense.materialise(), self.sparse, self.places)
 

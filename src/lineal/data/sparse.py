@@ -214,5 +214,15 @@ class SparseBlock(Block):
         sums = raw[:, 0] - centre * weights.sum()
         return np.array([sums, raw[:, 1] - centre * (raw[:, 0] + sums)])
 
+    def ordinary_squares(self, typical: Typical) -> Floats:
+        if self.values is None:
+            return np.full(self.n_columns, np.inf)
+        step, found = 1 + self.n_entries // 150_000, np.zeros((self.n_columns, 3))
+        sparse.ordinary_entries(self.starts, self.indices, self.values, step, found)
+        counts, squares, sizes = found.T
+        usual = counts * sizes * sizes
+        squares = np.where(squares > 100 * usual, usual, squares) * (step / self.n_rows)
+        return np.where(counts > 0, squares, np.inf)
+
     def typical(self, rows: Array) -> Typical:
         return Typical(np.zeros(self.n_columns), np.zeros(self.n_columns))

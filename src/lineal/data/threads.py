@@ -55,11 +55,24 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(_cores(), thread_name_prefix="lineal")
 
 
+def _start(function: Callable[[Any], None], argument: Any) -> list[Future[None]]:
+    """Ask the pool for help. Once the main thread has ended there is none, and none is needed."""
+    try:
+        return [_pool().submit(function, argument)]
+    except RuntimeError:
+        return []
+
+
+def _board() -> Any:
+    """See kernels/crew.py. While its first entry is set, no thread waits there."""
+    return np.zeros(8, np.int64)
+
+
 class _Crew:
     """The pool's threads that are waiting for compiled jobs; see kernels/crew.py."""
 
     def __init__(self) -> None:
-        self.board, self.lock = np.zeros(8, np.int64), threading.Lock()
+        self.board, self.lock = _board(), threading.Lock()
         self.helpers: list[Future[None]] = []
 
 
@@ -70,13 +83,13 @@ def with_crew(serve: Callable[[Any], None], shares: int, kernel: Any, *arguments
     """Call a kernel that posts its shares on a board. If the crew is busy, it works alone."""
     crew = _crew()
     if shares == 1 or not crew.lock.acquire(blocking=False):
-        kernel(np.zeros(8, np.int64), *arguments)
+        kernel(_board(), *arguments)
         return
     try:
         crew.board[0] = 0
         crew.helpers = [helper for helper in crew.helpers if not helper.done()]
         for _ in range(shares - 1 - len(crew.helpers)):
-            crew.helpers.append(_pool().submit(serve, crew.board))
+            crew.helpers += _start(serve, crew.board)
         kernel(crew.board, *arguments)
     finally:
         crew.lock.release()
@@ -110,7 +123,7 @@ def run_each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[
             raise
 
     _crew().board[0] = 1  # Dismiss any threads that are waiting there.
-    futures = [_pool().submit(copy_context().run, work) for _ in range(helpers)]
+    futures = [future for _ in range(helpers) for future in _start(copy_context().run, work)]
     try:
         copy_context().run(work)
         for future in futures:

@@ -1,4 +1,4 @@
-"""A Cholesky factor that follows a changing set of coordinates.
+"""A Cholesky factor that follows a changing set of coordinates, and a tridiagonal one.
 
 The factor is an upper triangle U with U'U = H[s, s] + diag(ridge[s]), where s lists the coordinate
 in each slot. A removed coordinate leaves a hole (slot -1, a row of the identity): nothing moves.

@@ -72,9 +72,8 @@ def _precondition(inverse: Approximation, vector: Floats, out: Floats) -> None:
             for j in range(groups[g, 0], groups[g, 1]):
                 part[j] += along[0, g] / along[1, g]
         part[p] = given[p] * outputs[k, 1] - _dot(part[:p], columns, uintp(MEAN))
-    for j in range(
-        p + 1 if count > 1 else 0
-    ):  # The softmax ignores a shift that all classes share.
+    # The softmax ignores a shift that all classes share.
+    for j in range(p + 1 if count > 1 else 0):
         total = 0.0
         for k in range(count):
             total += out[uintp(k * (p + 1) + j)]

@@ -93,6 +93,21 @@ def column_moments(
 
 
 @kernel
+def ordinary_entries(starts: Array, indices: Array, values: Array, step: int, out: Floats) -> None:
+    """From every ``step``-th row, each column's count of entries, sum of squares and usual size.
+
+    The size falls quickly and rises slowly, so it settles below the median whatever the extremes.
+    """
+    for i in range(0, len(starts) - 1, step):
+        for k in range(starts[i], starts[i + 1]):
+            j, size = indices[k], abs(np.float64(values[k]))
+            if size > 0.0:
+                usual = out[j, 2] if out[j, 0] else size
+                out[j, 2] = np.sqrt(usual * size) if size < usual else 1.3 * usual
+                out[j, 0], out[j, 1] = out[j, 0] + 1, out[j, 1] + size * size
+
+
+@kernel
 def add_pairs(
     starts: Array,
     indices: Array,

@@ -70,6 +70,7 @@ class Gradient:
         return self.hessian is None and not self.predictor.centring.far
 
     def __call__(self, rows: Rows) -> GradientSums:
+        assert self.hessian is None or not self.keep_margins
         predictor, request, n = self.predictor, self.hessian, rows.block.n_rows
         first, kept, total = 0 if request is None else request.point, [], None
         count = (predictor.points if self.keep_margins else request is not None) * predictor.outputs

@@ -7,6 +7,7 @@ import numpy as np
 
 from lineal.arrays import Array, Floats
 from lineal.data import Dataset, Rows, as_rows
+from lineal.data.block import Typical
 from lineal.data.inputs import unexpanded
 from lineal.data.rows import NO_WEIGHT, Best
 from lineal.errors import InputError
@@ -74,14 +75,8 @@ def column_spread(data: Dataset, weight: float) -> tuple[Floats, Floats]:
     return centre + first, np.where(variance > 1e-14 * second, variance, 0.0)
 
 
-def _quietest_stretch(centre: Floats, rows: Rows) -> Best[Floats]:
-    n, least = rows.block.n_rows, np.full(len(centre), np.inf)
-    for third in range(3):
-        part = rows.slice(n * third // 3, min(n * (third + 1) // 3, n * third // 3 + 1500))
-        if weight := part.weights.sum():
-            squares = part.block.moments(part.weights, centre)[1] / weight
-            np.minimum(least, squares, out=least, where=squares > 0)
-    return Best(n, least)
+def _ordinary_squares(typical: Typical, rows: Rows) -> Best[Floats]:
+    return Best(rows.block.n_rows, rows.block.ordinary_squares(typical))
 
 
 def usual_squares(data: Dataset, centre: Floats) -> Floats:
@@ -89,7 +84,7 @@ def usual_squares(data: Dataset, centre: Floats) -> Floats:
     middle, spread = data.typical
     squares = spread * spread / 5  # The typical spread of a normal column is 2.3 deviations.
     if np.count_nonzero(spread) < len(spread):  # Mostly one value, so it takes more rows to tell.
-        task, rows = partial(_quietest_stretch, middle), data.resident
+        task, rows = partial(_ordinary_squares, data.typical), data.resident
         found = data.reduce(task, cost=0) if rows is None else task(rows)
         squares = np.where(spread > 0, squares, found.value)
     return np.asarray(squares + np.square(middle - centre))

@@ -4,7 +4,7 @@ Leaving row i out turns its residual e into e / (1 - h), where h is its leverage
 the *summed* loss stays fixed, and so does any standardisation.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import localcontext
 from functools import partial
 from typing import Any, NamedTuple
@@ -13,7 +13,10 @@ import numpy as np
 
 from lineal.arrays import Floats
 from lineal.data import Dataset, Rows
+from lineal.data.block import read_only
+from lineal.data.dataset import InMemory
 from lineal.data.dense import DenseBlock
+from lineal.data.inputs import unexpanded
 from lineal.data.threads import quiet_blas
 from lineal.errors import InputError
 from lineal.passes.design import Centring, Predictor
@@ -22,13 +25,18 @@ from lineal.solvers import Fitter
 from lineal.solvers.decimals import PRECISION, exact, inverse
 from lineal.solvers.least_squares import MomentSolver
 from lineal.solvers.precise import Precise
-from lineal.solvers.problem import Problem
+from lineal.solvers.problem import IllConditioned, Problem
 from lineal.solvers.quadratic import MAX_GRAM
 from lineal.solvers.row_space import RowSpace
 from lineal.solvers.spectrum import RidgeSpectrum
 from lineal.solvers.whitening import whiten
 
 _MOST_IN_DECIMALS = 40  # columns; each alpha costs their cube in slow arithmetic
+_LEAST_LEFT, _MOST_REFITS = 1e-11, 30  # of 1 - h; and rows with less than that
+_TOO_EXTREME = (
+    "some rows decide their own fit so wholly that leave-one-out is lost in rounding; "
+    "give cv a number of folds, or raise the alphas"
+)
 
 
 class LeaveOneOut(NamedTuple):
@@ -56,9 +64,38 @@ def leave_one_out(fitter: Fitter, alphas: Floats, keep_residuals: bool = False) 
             task = partial(_tall_task, residuals, keep_residuals)
             with quiet_blas:
                 sums, pieces = data.reduce(task, 3 * data.size.gram_cost)
+            if np.isnan(sums).any():
+                sums, pieces = _with_refits(fitter, alphas, data, residuals, keep_residuals)
     return LeaveOneOut(
         sums / problem.totals.weight, np.concatenate(pieces, axis=2) if pieces else None
     )
+
+
+def _with_refits(
+    fitter: Fitter, alphas: Floats, data: Dataset, formula: "_TallResiduals", keep: bool
+) -> tuple[Floats, list[Floats]]:
+    """Where a row is so extreme that 1 - h is lost in rounding, fit the others instead."""
+    problem, rows = fitter.problem, fitter.data.resident
+    if rows is None:
+        raise InputError(_TOO_EXTREME)
+    residuals = np.concatenate(data.reduce(partial(_tall_task, formula, True))[1], axis=2)
+    lost = np.flatnonzero(np.isnan(residuals).any(axis=(0, 1)))
+    if len(lost) > _MOST_REFITS:
+        raise InputError(_TOO_EXTREME)
+    settings = replace(fitter.settings, standardize=False, penalty_factor=problem.column_penalty.l2)
+    for row in lost.tolist():
+        weights, own = np.array(rows.weights), rows.slice(row, row + 1)
+        weights[row] = 0.0
+        others = replace(
+            fitter.data,
+            executor=InMemory(rows._replace(weight=read_only(weights))),
+            known_typical=None,
+        )
+        path = Fitter(others, settings).path(alphas * problem.totals.weight / weights.sum())
+        for i in range(len(alphas)):
+            fitted = path.model(i).margins(unexpanded(own.block))
+            residuals[i, :, row] = targets(own)[:, 0] - fitted[0]
+    return _summarise(residuals, rows, keep)
 
 
 def _summarise(residuals: Floats, rows: Rows, keep: bool) -> tuple[Floats, list[Floats]]:
@@ -94,7 +131,10 @@ class _TallResiduals:
         )
         leverage = DenseBlock.of(np.square(rotated, out=rotated).T).times(self.shrinkage)
         leverage = (leverage + self.base_leverage) * (rows.weights / self.weight)
-        return np.asarray((targets(rows) - self.levels[:, None] - fitted) / (1 - leverage[:, None]))
+        left = np.subtract(1.0, leverage, out=leverage)
+        if left.min() < _LEAST_LEFT:
+            left[left < _LEAST_LEFT] = np.nan
+        return np.asarray((targets(rows) - self.levels[:, None] - fitted) / left[:, None])
 
 
 _Plan = tuple[Dataset, _TallResiduals]  # the rows, in the form that the residuals take them
@@ -192,7 +232,10 @@ def _rotated_products(rotate: Predictor, levels: Floats, rows: Rows) -> Floats:
 
 def _wide_residuals(problem: Problem, alphas: Floats) -> Floats:
     """With P the inverse of the rows-by-rows system, less the columns set aside: (P y)_i / P_ii."""
-    space = RowSpace.of_ridge(problem)
+    try:
+        space = RowSpace.of_ridge(problem)
+    except IllConditioned:
+        raise InputError("leave-one-out needs more rows than unpenalised columns") from None
     residuals = np.zeros((len(alphas), space.y.shape[1], problem.data.n_rows))
     for out, (solved, diagonal) in zip(residuals, space.inverses(alphas), strict=True):
         columns, y = solved[:, : len(space.aside)], solved[:, len(space.aside) :]

@@ -18,6 +18,7 @@ from lineal.passes.gradient import thin
 from lineal.passes.summaries import require_finite
 from lineal.solvers.problem import Problem
 from lineal.solvers.quadratic import Quadratic
+from lineal.solvers.walls import usual_curvature
 
 _MOST_BESIDE_SPARSE = 300  # dense columns
 
@@ -63,6 +64,17 @@ class Preconditioner:
         self.bend = self.alpha = self.factored_ridge = np.nan
         self.factor, self.least_eigenvalue = self.gram, 1.0
 
+    def without_constants(self, x: Floats) -> Floats:
+        """The point with the same margins that has no slope on a constant column.
+
+        Steps leave those columns alone, and a start from other rows may have used them.
+        """
+        dead = self.problem.column_penalty.movable & ~self.live
+        shaped = self.problem.shaped(x.copy())
+        shaped[:, -1] += shaped[:, :-1] @ (self.columns[MEAN] * dead)
+        shaped[:, :-1] *= ~dead
+        return shaped.ravel()
+
     def tuned(self, bend: float, alpha: float) -> Approximation:
         """For the rows' mean curvature, and a penalty."""
         if alpha == self.alpha and 0.5 * self.bend < bend < 2 * self.bend:
@@ -82,7 +94,9 @@ class Preconditioner:
             self.least_eigenvalue = found.least_eigenvalue()
         free = self.problem.fit_intercept / bends
         # Extreme rows may have no curvature, and then the intercept does not act about the means.
-        columns[DOUBT] = columns[SLACK] * (self.doubtful & held)
+        if np.any(self.doubtful):
+            usual = np.where(held, columns[RIDGE], usual_curvature(self.problem, self.bend))
+            columns[DOUBT] = np.where(self.doubtful & live, 1 / usual, 0.0)
         doubt = self.problem.fit_intercept * (np.square(columns[MEAN]) @ columns[DOUBT])
         outputs = np.column_stack([1 / bends, free, 10 * free + 4 * doubt])
         solve = cholesky.SOLVE.address(cholesky.solve) if len(self.block) else 0

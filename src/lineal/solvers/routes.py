@@ -112,7 +112,8 @@ def _by_quasi_newton(problem: Problem, alphas: Floats, start: Floats | None, goa
         )
         engine.max_iter = int(80 + newton / (problem.pass_cost() + 6e5))
         engine.least_resolved = 2e-8 if problem.data.is_dense else 0.0
-    first, guesses = problem.origin() if start is None else start, None
+    first = problem.origin() if start is None else engine.preconditioner.without_constants(start)
+    guesses = None
     if goal.max_iter is None and (basis := RowBasis.if_it_pays(problem, alphas)) is not None:
         rough = goal._replace(tol=goal.tol / 2, vouch=False)
         found = _by_compiled_newton(basis.problem, alphas, None, rough._replace(tol=goal.tol / 100))

@@ -58,6 +58,9 @@ class RowSpace:
         live = problem.column_penalty.movable & (sizes > 0)
         leverage = np.divide(sizes, norm, out=np.full(len(norm), np.inf), where=norm > 0)
         usual = np.median(leverage[live]) if live.any() else 0.0
+        if np.count_nonzero(leverage[live] > 1e6 * usual) >= len(counted):
+            # So many large columns span the rows by themselves, and are then the usual ones.
+            usual = np.sort(leverage[live])[-len(counted)]
         aside = live & ((leverage > 1e6 * usual) | (norm == 0))
         if aside.sum() >= len(counted):
             raise IllConditioned

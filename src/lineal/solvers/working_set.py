@@ -73,7 +73,7 @@ class _Correlations:
         return total
 
 
-def _residuals(problem: Problem, x: Floats, rows: Rows) -> list[Floats]:
+def _loss_slopes(problem: Problem, x: Floats, rows: Rows) -> list[Floats]:
     predictor = problem.predictor(x)
     margins = predictor.margins(rows)
     shares = read_only(rows.weights / problem.totals.weight)
@@ -262,7 +262,7 @@ class WorkingSet:
     def _gradients(self, x: Floats) -> Floats:
         """The gradient on every column, for each output of some points on the packed ones."""
         problem, part = self.problem, self.part
-        pieces = part.data.reduce(partial(_residuals, part, x), part.pass_cost(len(x)))
+        pieces = part.data.reduce(partial(_loss_slopes, part, x), part.pass_cost(len(x)))
         residuals = pieces[0] if len(pieces) == 1 else np.hstack(pieces)
         as_target = problem.data.map(lambda rows: rows._replace(y=residuals.T))
         task = _Correlations(problem.centring)
