@@ -2,7 +2,7 @@
 
 The job `calls` then times loading, predicting and reading within one process.
 
-python -m benchmarks.commands [--rows 1000000] [--repeats 3] [--only fit-large,predict-large]
+python -m benchmarks.commands [--rows 1000000] [--repeats 9] [--only fit-large,predict-large]
 """
 
 import argparse
@@ -128,7 +128,7 @@ def race(name, ours, theirs, wanted, repeats):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=9)
     parser.add_argument(
         "--only", help="comma-separated jobs; one that reads a model needs its fit job"
     )

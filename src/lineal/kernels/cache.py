@@ -11,13 +11,14 @@ import pickle
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import llvmlite
 import numba
+from llvmlite import binding, ir
 from numba.core import config, serialize
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
@@ -54,6 +55,19 @@ def _fingerprint(name: str) -> bytes:
     return digest.digest()
 
 
+def _names_alone(bitcode: bytes) -> bytes:
+    """A stand-in that defines the same names.
+
+    Loading reads only those, and parsing the real bitcode would be most of its time. That is put
+    off until some kernel that is being compiled calls this one.
+    """
+    real, names = binding.parse_bitcode(bitcode), ir.Module()
+    for value in (*real.functions, *real.global_variables):
+        if not value.is_declaration and value.linkage.name not in ("internal", "private"):
+            ir.GlobalVariable(names, ir.IntType(8), value.name).initializer = ir.IntType(8)(0)
+    return bytes(binding.parse_assembly(str(names)).as_bitcode())
+
+
 class KernelCache(FunctionCache):  # type: ignore[misc]
     """One file for each signature and CPU, under a checksum of its contents and of its sources.
 
@@ -78,12 +92,17 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
         # Numba would now import all that it needs for compiling, SciPy included, which takes a
         # quarter of a small fit's time. Loading needs only its runtime.
         rtsys.initialize(target_context)
-        return self._impl.rebuild(target_context, pickle.loads(payload))
+        reduced, bitcode = pickle.loads(payload)
+        compiled = self._impl.rebuild(target_context, reduced)
+        compiled.library._get_module_for_linking = partial(binding.parse_bitcode, bitcode)
+        return compiled
 
     def save_overload(self, sig: Any, data: Any) -> None:
         if not self._impl.check_cachable(data):
             return
-        payload = serialize.dumps(self._impl.reduce(data))
+        (name, kind, (machine_code, bitcode)), *rest = self._impl.reduce(data)
+        reduced = (name, kind, (machine_code, _names_alone(bitcode))), *rest
+        payload = serialize.dumps((reduced, bitcode))
         path = self._path(sig, data.codegen)
         draft = path.with_suffix(f".{os.urandom(8).hex()}")
         with suppress(OSError):

@@ -245,10 +245,11 @@ def centred_columns(
     memory: Array, start: int, row_stride: int, column_stride: int, centre: Floats, out: Floats
 ) -> None:
     """``out = [X - centre, 1].T``."""
-    for j in range(len(centre)):
-        source, shift = start + j * column_stride, centre[j]
-        for i in range(out.shape[1]):
-            out[j, i] = memory[uintp(source + i * row_stride)] - shift
+    for top in range(0, out.shape[1], 128):  # These rows stay in cache for all the columns.
+        for j in range(len(centre)):
+            source, shift = start + j * column_stride, centre[j]
+            for i in range(top, min(top + 128, out.shape[1])):
+                out[j, uintp(i)] = memory[uintp(source + i * row_stride)] - shift
     for i in range(out.shape[1]):
         out[len(centre), i] = 1.0
 

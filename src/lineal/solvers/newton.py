@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lineal.arrays import Floats
+from lineal.kernels.optimality import PROMISE
 from lineal.passes.summaries import require_finite
 from lineal.solvers.problem import Evaluation, Problem, Solutions
 
@@ -90,6 +91,10 @@ class Goal(NamedTuple):
     tol: float
     max_iter: int | None = None
     vouch: bool = True  # False once the columns are known to be well conditioned
+
+    def polishes(self, alphas: Floats) -> bool:
+        """Whether a small fit should go on to rounding error: a single one, unless it is rough."""
+        return len(alphas) == 1 and self.tol <= PROMISE
 
 
 def minimise(

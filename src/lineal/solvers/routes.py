@@ -71,7 +71,7 @@ def _by_compiled_newton(
     if alphas[0] == 0 or goal.max_iter is not None or not small.suits(problem, len(alphas)):
         return None
     first = problem.origin() if start is None else start
-    found = small.solve(problem, alphas, first, goal.tol, polish=len(alphas) == 1)
+    found = small.solve(problem, alphas, first, goal.tol, polish=goal.polishes(alphas))
     return None if found is None else Outcome(found, "compiled newton")
 
 
@@ -133,7 +133,7 @@ def _by_quasi_newton(problem: Problem, alphas: Floats, start: Floats | None, goa
 
 
 def _by_newton(problem: Problem, alphas: Floats, start: Floats | None, goal: Goal) -> Outcome:
-    engine = GramEngine(problem, exact=problem.is_small and len(alphas) == 1)
+    engine = GramEngine(problem, exact=problem.is_small and goal.polishes(alphas))
     if start is None and len(alphas) == 1 and not problem.loss.quadratic:
         start = _start_from_sample(problem, engine, alphas[0])
     first = problem.origin() if start is None else start

@@ -12,7 +12,6 @@ import msgspec
 import polars as pl
 
 from lineal.arrays import is_lazy
-from lineal.tables import sql
 from lineal.tables.effects import coefficient_table
 from lineal.tables.evaluation import evaluate, score_fields
 from lineal.tables.importance import column_importance
@@ -210,6 +209,8 @@ class Model:
     def to_sql(self, dialect: str, table: str = "data", keep: Names | None = None) -> str:
         """One SELECT of ``predict``'s columns from ``table``, for sqlite, postgres or duckdb."""
         kept = kept_names(split_names(keep, self.content.recipe.kinds), self.content)
+        from lineal.tables import sql
+
         return sql.to_sql(self.content, dialect, table, kept)
 
     def _inputs(self, data: Any) -> list[PathLike]:
