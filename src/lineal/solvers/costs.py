@@ -92,7 +92,9 @@ def working_set_pays(problem: Problem, n_alphas: int) -> bool:
     return problem.size > 150 and (n < 30 * problem.size or problem.size > 1200)
 
 
-def hessian_pays(problem: Problem, alphas: Floats) -> bool:
+def hessian_pays(problem: Problem, alphas: Floats, rough: bool) -> bool:
+    """A small problem takes Hessians to be polished, unless the fit is ``rough``."""
+    polished = problem.is_small and not rough
     if not gram_fits(problem):
         return False
     if needs_rank(problem, alphas):
@@ -100,7 +102,7 @@ def hessian_pays(problem: Problem, alphas: Floats) -> bool:
     rival = _matrix_free_cost(problem, len(alphas)) / (1 + (problem.outputs > 1))
     if not problem.data.in_memory:  # Reading from files or a cluster costs more.
         rival *= 5
-    elif problem.data.is_dense and not problem.is_small and gram_pays_after(problem, alphas) == 0:
+    elif problem.data.is_dense and not polished and gram_pays_after(problem, alphas) == 0:
         iteration = _iteration_cost(problem) + 3 * problem.size * problem.data.n_columns
         rival = min(rival, 0.7 * (gram_price(problem) + (4 + 9 * len(alphas)) * iteration))
     return bool(_newton_cost(problem, len(alphas)) < rival)

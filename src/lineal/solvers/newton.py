@@ -92,9 +92,13 @@ class Goal(NamedTuple):
     max_iter: int | None = None
     vouch: bool = True  # False once the columns are known to be well conditioned
 
+    @property
+    def is_rough(self) -> bool:
+        return self.tol > PROMISE
+
     def polishes(self, alphas: Floats) -> bool:
         """Whether a small fit should go on to rounding error: a single one, unless it is rough."""
-        return len(alphas) == 1 and self.tol <= PROMISE
+        return len(alphas) == 1 and not self.is_rough
 
 
 def minimise(

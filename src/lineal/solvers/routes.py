@@ -55,7 +55,7 @@ def solve(
             return _finish_working_set(problem, Outcome(solutions, driver.name), alphas, goal)
         if problem.loss.quadratic:
             return by_moments(problem, MomentSolver.of(problem), alphas, start, goal)
-    if smooth and not costs.hessian_pays(problem, alphas):
+    if smooth and not costs.hessian_pays(problem, alphas, goal.is_rough):
         return _finish(problem, _by_quasi_newton(problem, alphas, start, goal), alphas, goal)
     if not costs.gram_fits(problem):
         raise InputError(
