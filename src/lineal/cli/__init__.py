@@ -49,12 +49,26 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def as_process() -> int:
+    """The `lineal` command, which has the process to itself."""
+    # Imports make many lasting objects. Searching them for garbage, or taking them apart at the
+    # end, slows a short run.
+    gc.set_threshold(200_000)
+    status: list[int] = []
+    atexit.register(_leave, status)  # The first to be registered runs last.
+    status.append(main())
+    return status[0]
+
+
+def _leave(status: list[int]) -> None:
+    if status == [0]:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(0)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. Returns the exit status: 0 done, 2 bad input or usage, 1 anything else."""
-    if argv is None:  # the process is ours
-        # Imports make many lasting objects, and searching them for garbage slows a short run.
-        gc.set_threshold(200_000)
-        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Files and pipes get UTF-8 on every system; a terminal gets what it can show.
         encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
